@@ -1,0 +1,5 @@
+import sys
+
+from maincharacter.cli import main
+
+sys.exit(main())

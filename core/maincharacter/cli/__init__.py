@@ -1,0 +1,49 @@
+"""The `maincharacter` command.
+
+A command is a module with `register(commands)`, which adds a parser and sets `run` on it. It
+imports its libraries inside `run`, so that help is instant. Adapters name their modules in the
+entry-point group `maincharacter.commands`.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from maincharacter.errors import MainCharacterError
+from maincharacter.version import __version__
+
+_COMMANDS = ("detect", "rescore", "evaluate", "agreement", "fit")
+EXIT_BAD_INPUT, EXIT_INTERRUPTED = 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # Each core has a photo or a chunk of its own; BLAS threads on top would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options = _parser(arguments[0] if arguments else "").parse_args(arguments)
+    try:
+        return options.run(options) or 0
+    except MainCharacterError as error:
+        print(f"maincharacter: {error}", file=sys.stderr)
+        return EXIT_BAD_INPUT
+    except KeyboardInterrupt:
+        print("maincharacter: interrupted", file=sys.stderr)
+        return EXIT_INTERRUPTED
+
+
+def _parser(command: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "maincharacter", description="Find the main characters in photographs."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in _COMMANDS:
+        import_module(f"maincharacter.cli.{name}").register(commands)
+    if command not in _COMMANDS:
+        from importlib.metadata import entry_points
+
+        for entry_point in entry_points(group="maincharacter.commands"):
+            entry_point.load().register(commands)
+    return parser

@@ -1,0 +1,31 @@
+"""`maincharacter agreement`"""
+
+import argparse
+from pathlib import Path
+
+from maincharacter.cli.options import (
+    Commands,
+    add_command,
+    add_json_option,
+    add_label_options,
+    show,
+)
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "agreement", "measure how far annotators agree", run)
+    add_label_options(parser, expert=False)
+    parser.add_argument(
+        "--model", type=Path, metavar="people.csv", help="count these results as one more annotator"
+    )
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    from maincharacter.evaluation.agreement import agreement
+    from maincharacter.evaluation.outcomes import READS
+    from maincharacter.labels import read_labels
+    from maincharacter.people_csv import read_people
+
+    model = read_people(options.model, READS) if options.model else None
+    show(agreement(read_labels(options.labels, options.main_label), model=model), options)

@@ -1,0 +1,95 @@
+"""What a set of cues is, and the view of stored cues that methods read."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from maincharacter.arrays import Bools, Floats, Groups
+from maincharacter.columns import Column, box_names
+from maincharacter.detectors.base import KEYPOINTS, Detections
+
+if TYPE_CHECKING:
+    from maincharacter.pixels import Photo
+
+CUE_VERSION = 1
+KEYPOINT_NAMES = [f"{point}_{part}" for point in KEYPOINTS for part in ("x", "y", "c")]
+
+Parameters = Mapping[str, float]
+Result = TypeVar("Result")
+Values = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class CueSet:
+    """Cues that are measured together.
+
+    Attributes:
+        measure: gives an `(n,)` array per column, for a photo with `n > 0` people. NaN means that
+            a cue does not apply to a person. It is called from several threads at once.
+        stamp: for a costly set, the text that its `<name>_cues` column holds once it has been
+            measured with these parameters. A set without one is measured for every method.
+        is_free: whether a costly set costs next to nothing on this photo, and is measured anyway.
+    """
+
+    name: str
+    columns: dict[str, Column]
+    measure: Callable[["Photo", Detections, Parameters], Values]
+    stamp: Callable[[Parameters], str] | None = None
+    is_free: Callable[["Photo"], bool] | None = None
+
+    @property
+    def stamp_column(self) -> str:
+        return f"{self.name}_cues"
+
+
+class Cues:
+    """The candidates of whole photos as arrays; `groups` says which rows share a photo."""
+
+    def __init__(self, table: pl.DataFrame) -> None:
+        self.table = table
+        self._remembered: dict[Hashable, Any] = {}
+        self.kind: str = table["detector_kind"][0]
+        self.groups = Groups(table["photo"].rle().struct.field("len").to_numpy())
+
+    def once(self, compute: Callable[..., Result], *arguments: Hashable) -> Result:
+        """`compute(self, *arguments)`, remembered, so that trying other weights is quick."""
+        if (key := (compute, *arguments)) not in self._remembered:
+            self._remembered[key] = compute(self, *arguments)
+        return self._remembered[key]
+
+    def __len__(self) -> int:
+        return self.table.height
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.table[name].to_numpy().astype(np.float64, copy=False)
+
+    def matrix(self, names: list[str]) -> Floats:
+        return np.stack([self[name] for name in names], axis=1)
+
+    def box(self, prefix: str) -> Floats:
+        """`(n, 4)`: the `head`, `body` or `face` box."""
+        return self.matrix(box_names(prefix))
+
+    @cached_property
+    def size(self) -> Floats:
+        """`(n, 2)` width and height of each person's photo."""
+        return self.matrix(["width", "height"])
+
+    @cached_property
+    def people(self) -> Detections:
+        keypoints = np.nan_to_num(self.matrix(KEYPOINT_NAMES)).reshape(len(self), -1, 3)
+        return Detections(self["confidence"], keypoints, self.box("body"), self.box("face"))
+
+    def confident(self, parameters: Parameters) -> Bools:
+        """The detections that count as people by themselves. OpenPose has filtered its own."""
+        cut = {"pose": parameters["min_confidence"], "face": parameters["min_face_confidence"]}
+        return self["confidence"] >= cut.get(self.kind, 0.0)
+
+
+def split_columns(names: list[str], matrix: Floats) -> Values:
+    return dict(zip(names, matrix.T, strict=True))

@@ -1,0 +1,51 @@
+"""The detector's own output as cues, and the head rectangle."""
+
+import numpy as np
+
+from maincharacter.columns import box_columns, box_names, number, whole
+from maincharacter.cues.anatomy import head_rectangle
+from maincharacter.cues.base import KEYPOINT_NAMES, CueSet, Parameters, Values, split_columns
+from maincharacter.detectors.base import KEYPOINTS, Detections
+from maincharacter.pixels import Photo
+
+_PARTS = {"x": ("x in pixels", 2), "y": ("y in pixels", 2), "c": ("confidence", 3)}
+
+
+def as_stored(people: Detections) -> Detections:
+    """Rounded as the table stores them, so that all cues derive from the stored numbers."""
+    keypoints = people.keypoints.astype(np.float64)
+    keypoints = np.dstack([keypoints[..., :2].round(2), keypoints[..., 2].round(3)])
+    body, face = (box.astype(np.float64).round(2) for box in (people.body, people.face))
+    return Detections(people.confidence.astype(np.float64).round(3), keypoints, body, face)
+
+
+def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
+    head, estimated = head_rectangle(people, photo.size)
+    unplaced = ~people.keypoints.any(axis=2, keepdims=True)
+    keypoints = np.where(unplaced, np.nan, people.keypoints).reshape(len(people), -1)
+    return {
+        "confidence": people.confidence,
+        "head_estimated": estimated,
+        **split_columns(box_names("head"), head),
+        **split_columns(box_names("body"), people.body),
+        **split_columns(box_names("face"), people.face),
+        **split_columns(KEYPOINT_NAMES, keypoints),
+    }
+
+
+CUE_SET = CueSet(
+    "geometry",
+    {
+        "confidence": number("The detector's confidence that this is a person", 3),
+        "head_estimated": whole("1 if the head rectangle is estimated from the body, else 0"),
+        **box_columns("head", "the head rectangle"),
+        **box_columns("body", "the body box, if the detector gives one"),
+        **box_columns("face", "the face box, if a face detector gave it"),
+        **{
+            f"{point}_{part}": number(f"Keypoint {point.replace('_', ' ')}: {meaning}", decimals)
+            for point in KEYPOINTS
+            for part, (meaning, decimals) in _PARTS.items()
+        },
+    },
+    _measure,
+)

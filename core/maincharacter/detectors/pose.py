@@ -1,0 +1,100 @@
+"""Pose models on ONNX Runtime: YOLO11 checkpoints, Ultralytics exports and RTMO."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from maincharacter.arrays import Floats, Pixels
+from maincharacter.detectors.base import MAX_PEOPLE, MIN_CONFIDENCE, Detections
+from maincharacter.detectors.weights import file_sha256, pose_graph
+from maincharacter.errors import MainCharacterError
+from maincharacter.pixels import Photo, short_hash
+from maincharacter.runtime import open_session
+
+DEFAULT_SIZE = 416
+_STRIDE = 32
+_PADDING = (114, 114, 114)
+_SAME_PERSON_IOU = 0.7  # as in Ultralytics' `predict`
+
+
+class PoseDetector:
+    """A `.pt` checkpoint or an `.onnx` file. `size` is the input's longer side, if it is free."""
+
+    kind = "pose"
+
+    def __init__(self, path: Path, size: int | None = None) -> None:
+        sha256 = file_sha256(path)
+        model = path if path.suffix.lower() == ".onnx" else pose_graph(path, sha256)
+        try:
+            self.session = open_session(model)
+        except Exception as error:  # the runtime's errors share no base class
+            raise MainCharacterError(f"{path}: cannot load the ONNX model: {error}") from error
+        self._input = self.session.get_inputs()[0]
+        self._is_rtmo = len(self.session.get_outputs()) == 2
+        sides = self._input.shape[2:]
+        self._fixed = sides if all(isinstance(side, int) for side in sides) else None
+        if self._fixed and size:
+            raise MainCharacterError(f"{path}: its input is fixed at {sides}, so leave out --size")
+        self._size = size or DEFAULT_SIZE
+        self.name = f"{path.stem}@{max(self._fixed or [self._size])}"
+        self.weights = short_hash(sha256)
+        if model is path:
+            self._check_outputs(path)
+
+    def detect(self, photo: Photo) -> Detections:
+        if self._fixed:
+            scale = min(self._fixed[0] / photo.height, self._fixed[1] / photo.width)
+            view = photo.view(max(1, int(scale * max(photo.width, photo.height))))
+        else:
+            view = photo.view(self._size)
+        people = decode(self._infer(view))
+        to_photo = photo.size / view.shape[1::-1]
+        body = np.clip(people.body * np.tile(to_photo, 2), 0, np.tile(photo.size, 2))
+        return Detections.from_poses(people.confidence, people.keypoints * [*to_photo, 1], body)
+
+    def _infer(self, view: Pixels) -> list[Floats]:
+        height, width = view.shape[:2]
+        bottom, right = -height % _STRIDE, -width % _STRIDE
+        if self._fixed:
+            bottom, right = self._fixed[0] - height, self._fixed[1] - width
+        padded = cv2.copyMakeBorder(view, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=_PADDING)
+        planes = np.stack(cv2.split(padded))[None].astype(np.float32)
+        if self._is_rtmo:
+            planes = planes[:, ::-1].copy()  # BGR, 0 to 255
+        else:
+            planes /= 255
+        return self.session.run(None, {self._input.name: planes})
+
+    def _check_outputs(self, path: Path) -> None:
+        try:
+            decode(self._infer(np.zeros((_STRIDE, _STRIDE, 3), np.uint8)))
+        except Exception as error:
+            raise MainCharacterError(f"{path}: not a pose model that we know: {error}") from error
+
+
+def decode(outputs: list[Floats]) -> Detections:
+    """The people in a model's outputs, in pixels of its input."""
+    shapes = [output.shape for output in outputs]
+    match shapes:
+        case [(1, 56, _)]:  # YOLO11
+            rows = outputs[0][0].T
+            middle, half = rows[:, :2], rows[:, 2:4] / 2
+            body, keypoints = np.hstack([middle - half, middle + half]), rows[:, 5:]
+        case [(1, _, 57)]:  # YOLO26
+            rows = outputs[0][0]
+            body, keypoints = rows[:, :4], rows[:, 6:]
+        case [(1, _, 5), (1, _, 17, 3)]:  # RTMO
+            rows = outputs[0][0]
+            body, keypoints = rows[:, :4], outputs[1][0]
+        case _:
+            raise ValueError(
+                "expected outputs [1, 56, anchors] (YOLO11), [1, N, 57] (YOLO26), or [1, N, 5] "
+                f"and [1, N, 17, 3] (RTMO), got {shapes}"
+            )
+    people = Detections.from_poses(rows[:, 4], keypoints.reshape(-1, 17, 3), body)
+    people = people[people.confidence > MIN_CONFIDENCE]
+    corner, sides = people.body[:, :2], people.body[:, 2:] - people.body[:, :2]
+    boxes = np.hstack([corner, sides]).tolist()
+    kept = cv2.dnn.NMSBoxes(boxes, people.confidence.tolist(), 0, _SAME_PERSON_IOU)
+    return people[np.asarray(kept, dtype=np.int64)[:MAX_PEOPLE]]

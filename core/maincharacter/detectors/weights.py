@@ -1,0 +1,98 @@
+"""The folder of model files, the checked download of the pose weights, and the graph cache."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from maincharacter.detectors.base import MIN_CONFIDENCE
+from maincharacter.errors import MainCharacterError, WeightsUnavailable
+from maincharacter.files import replacing
+
+POSE_FILE = "yolo11n-pose.pt"
+POSE_SHA256 = "869e83fcdffdc7371fa4e34cd8e51c838cc729571d1635e5141e3075e9319dc0"
+POSE_URLS = (
+    f"https://github.com/ultralytics/assets/releases/download/v8.3.0/{POSE_FILE}",
+    f"https://huggingface.co/Ultralytics/YOLO11/resolve/main/{POSE_FILE}",
+)
+_GRAPH_VERSION = 1  # raise it when `build_pose_graph` changes, so that cached graphs are rebuilt
+
+
+def models_folder() -> Path:
+    if folder := os.environ.get("MAINCHARACTER_MODELS"):
+        return Path(folder).expanduser()
+    import platformdirs
+
+    return platformdirs.user_cache_path("maincharacter")
+
+
+def file_sha256(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise MainCharacterError(f"{path}: {error.strerror}") from error
+
+
+def default_checkpoint() -> Path:
+    """The official YOLO11n-pose checkpoint, downloaded if the models folder lacks it."""
+    path = models_folder() / POSE_FILE
+    if not path.exists():
+        _download(path)
+    elif file_sha256(path) != POSE_SHA256:
+        raise MainCharacterError(
+            f"{path}: damaged, or not the official file (its SHA-256 differs). Delete it to "
+            "download it again, or name it with --detector to use it as it is."
+        )
+    return path
+
+
+def pose_graph(checkpoint: Path, sha256: str) -> bytes:
+    """The ONNX graph of a checkpoint, built once and kept in the models folder."""
+    cached = models_folder() / f"pose-{sha256[:16]}-v{_GRAPH_VERSION}.onnx"
+    if cached.exists():
+        return cached.read_bytes()
+    from maincharacter.detectors.checkpoint import read_checkpoint
+    from maincharacter.detectors.yolo_graph import build_pose_graph
+
+    try:
+        graph = build_pose_graph(read_checkpoint(checkpoint), MIN_CONFIDENCE)
+    except Exception as error:  # a foreign pickle can fail in any way
+        raise MainCharacterError(f"{checkpoint}: not a YOLO11 pose checkpoint: {error}") from error
+    # A read-only models folder costs only the time to build the graph on each start.
+    with suppress(MainCharacterError), replacing(cached) as scratch:
+        scratch.write_bytes(graph)
+    return graph
+
+
+def _download(path: Path) -> None:
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(progressbar=True, timeout=15)
+    causes = []
+    for url in POSE_URLS:
+        try:
+            pooch.retrieve(url, POSE_SHA256, path.name, path.parent, downloader=downloader)
+            return
+        except ValueError:
+            causes.append("the file that came has the wrong SHA-256")
+        except OSError as error:
+            causes.append(_cause(error))
+    raise WeightsUnavailable(
+        f"{POSE_FILE} is not in {path.parent} and cannot be downloaded "
+        f"({'; '.join(dict.fromkeys(causes))}). Get it from {POSE_URLS[0]} and put it in that "
+        "folder, or name another folder in MAINCHARACTER_MODELS."
+    )
+
+
+def _cause(error: OSError) -> str:
+    import requests
+
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return f"HTTP {error.response.status_code}"
+    if isinstance(error, requests.exceptions.ChunkedEncodingError):
+        return "the download was cut short"
+    if isinstance(error, requests.RequestException):
+        return "no connection"
+    return error.strerror or str(error)

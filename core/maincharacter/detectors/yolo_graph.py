@@ -1,0 +1,100 @@
+"""The ONNX graph of a YOLO11 pose checkpoint, driven by the checkpoint's own module tree."""
+
+from maincharacter.detectors.checkpoint import Module
+from maincharacter.detectors.graph import Convolution, Graph
+from maincharacter.detectors.yolo_head import pose_head
+
+_IMAGE = "images"
+
+
+def build_pose_graph(model: Module, min_confidence: float) -> bytes:
+    """A model from `[1, 3, height, width]` RGB/255 to `[1, 56, anchors]`.
+
+    That is the layout of Ultralytics' export, with only the anchors above `min_confidence`.
+    """
+    blocks = _Blocks()
+    *layers, head = model["model"]
+    if head.kind != "Pose" or list(head.settings["kpt_shape"]) != [17, 3]:
+        raise ValueError(f"expected a Pose head with 17 keypoints, got {head.kind}")
+    outputs: list[str] = []
+    for layer in layers:
+        source = layer.settings["f"]
+        if layer.kind == "Concat":
+            outputs.append(blocks.join([outputs[index] for index in source]))
+        else:
+            outputs.append(blocks.run(layer, outputs[source] if outputs else _IMAGE))
+    levels = [outputs[index] for index in head.settings["f"]]
+    maps = [blocks.run(branch, level) for branch, level in zip(head["cv3"], levels, strict=True)]
+    output = pose_head(blocks.graph, head, levels, maps, min_confidence)
+    return blocks.graph.serialize(_IMAGE, output, [1, 56, "anchors"])
+
+
+class _Blocks:
+    """The forward pass of each kind of block, as graph nodes."""
+
+    def __init__(self) -> None:
+        self.graph = Graph()
+
+    def join(self, values: list[str]) -> str:
+        return self.graph.op("Concat", *values, axis=1)
+
+    def run(self, block: Module, value: str) -> str:
+        op = self.graph.op
+        match block.kind:
+            case "Conv" | "DWConv" | "Conv2d":
+                return self.graph.convolve(value, Convolution.read(block))
+            case "Sequential":
+                for child in block:
+                    value = self.run(child, value)
+                return value
+            case "Upsample":
+                scales = [1.0, 1.0, *[float(block.settings["scale_factor"])] * 2]
+                rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+                return op("Resize", value, "", scales, mode="nearest", **rule)
+            case "Bottleneck":
+                return self._residual(block, value, self._chain(block, value, "cv1", "cv2"))
+            case "C3k2" | "C2f":
+                parts = self._halves(block["cv1"], value)
+                for child in block["m"]:
+                    parts.append(self.run(child, parts[-1]))
+                return self.run(block["cv2"], self.join(parts))
+            case "C3k":
+                parts = [self._chain(block, value, "cv1", "m"), self.run(block["cv2"], value)]
+                return self.run(block["cv3"], self.join(parts))
+            case "SPPF":
+                side = block["m"].settings["kernel_size"]
+                parts = [self.run(block["cv1"], value)]
+                for _ in range(3):
+                    pool = {"kernel_shape": [side] * 2, "pads": [side // 2] * 4}
+                    parts.append(op("MaxPool", parts[-1], **pool))
+                return self.run(block["cv2"], self.join(parts))
+            case "C2PSA":
+                kept, attended = self._halves(block["cv1"], value)
+                return self.run(block["cv2"], self.join([kept, self.run(block["m"], attended)]))
+            case "PSABlock":
+                value = self._residual(block, value, self._attention(block["attn"], value))
+                return self._residual(block, value, self.run(block["ffn"], value))
+        raise ValueError(f"it has an unknown block, {block.kind}")
+
+    def _chain(self, block: Module, value: str, first: str, second: str) -> str:
+        return self.run(block[second], self.run(block[first], value))
+
+    def _halves(self, conv: Module, value: str) -> list[str]:
+        return [self.graph.convolve(value, half) for half in Convolution.read(conv).halves()]
+
+    def _residual(self, block: Module, value: str, change: str) -> str:
+        return self.graph.op("Add", value, change) if block.settings["add"] else change
+
+    def _attention(self, block: Module, value: str) -> str:
+        op, cut = self.graph.op, self.graph.slice
+        heads, keys, width = (block.settings[key] for key in ("num_heads", "key_dim", "head_dim"))
+        joined = op("Reshape", self.run(block["qkv"], value), [1, heads, 2 * keys + width, -1])
+        query, key = cut(joined, 0, keys, axis=2), cut(joined, keys, 2 * keys, axis=2)
+        values = cut(joined, 2 * keys, 2 * keys + width, axis=2)
+        swap = {"perm": [0, 1, 3, 2]}
+        affinity = op("MatMul", op("Transpose", query, **swap), key)
+        weights = op("Softmax", op("Mul", affinity, block.settings["scale"]), axis=-1)
+        shape = op("Shape", value)
+        mixed = op("Reshape", op("MatMul", values, op("Transpose", weights, **swap)), shape)
+        position = self.run(block["pe"], op("Reshape", values, shape))
+        return self.run(block["proj"], op("Add", mixed, position))

@@ -1,0 +1,162 @@
+"""The engine: photos in, people tables out, one photo per core at a time."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+import polars as pl
+
+from maincharacter import columns
+from maincharacter.cues import CUE_SETS, CUE_VERSION, get_cue_set
+from maincharacter.cues.base import Values
+from maincharacter.cues.geometry import as_stored
+from maincharacter.detectors import Detector, load_detector
+from maincharacter.detectors.openpose import KeypointFiles
+from maincharacter.errors import MainCharacterError, UnreadablePhoto
+from maincharacter.methods import get_method
+from maincharacter.parallel import ordered_map, timed_batches
+from maincharacter.photos import Source
+from maincharacter.pixels import Photo, content_hash, opened
+from maincharacter.profile import ProfileLike, choose_profile
+from maincharacter.scoring import rescore
+from maincharacter.table import measured_columns, to_table
+
+_BATCH_PHOTOS, _BATCH_SECONDS = 256, 1.0
+
+
+@dataclass
+class Measurement:
+    """What the pixels of one photo gave: an `(candidates,)` array per cue, or an error."""
+
+    photo: str
+    content_hash: str | None = None
+    error: str | None = None
+    width: int | None = None
+    height: int | None = None
+    candidates: int | None = None
+    cues: Values = field(default_factory=dict)
+
+
+class Engine:
+    """A loaded detector and a profile. One engine may serve many threads.
+
+    Args:
+        method: a name from `maincharacter.methods.METHODS`.
+        profile: a `Profile`, or the path of one.
+        detector: `yolo`, `face`, `openpose`, a `.pt` or `.onnx` file, or a loaded `Detector`.
+        keypoints: a folder of OpenPose JSON files, in place of a detector.
+        size: the longer side of the detector's input.
+        cues_for: other methods whose costly cues to compute too, for later rescoring.
+        workers: photos at a time; by default one per core.
+    """
+
+    def __init__(
+        self,
+        method: str | None = None,
+        profile: ProfileLike = None,
+        detector: str | os.PathLike[str] | Detector | None = None,
+        keypoints: str | os.PathLike[str] | None = None,
+        size: int | None = None,
+        cues_for: Sequence[str] = (),
+        workers: int | None = None,
+    ) -> None:
+        if workers is not None and workers < 1:
+            raise MainCharacterError(f"expected at least 1 worker, got {workers}")
+        self.profile = choose_profile(method, profile)
+        self._needed = {
+            n for name in (self.profile.method, *cues_for) for n in get_method(name).needs
+        }
+        if detector is None or isinstance(detector, str | os.PathLike):
+            detector = load_detector(detector, keypoints, size)
+        self.detector = detector
+        self.profile.check_detector(detector.name)
+        self.workers = workers
+        self._cue_sets = [
+            cue_set
+            for cue_set in map(get_cue_set, CUE_SETS)
+            if cue_set.stamp is None or cue_set.is_free or cue_set.name in self._needed
+        ]
+        cv2.setNumThreads(1)
+
+    def run(self, sources: Iterable[Source]) -> Iterator[pl.DataFrame]:
+        """Tables of whole photos, in the order given, about one a second. Names must be unique."""
+        measurements = ordered_map(self.measure, sources, self.workers)
+        return map(self.score, timed_batches(measurements, _BATCH_PHOTOS, _BATCH_SECONDS))
+
+    def expect(self, sources: Iterable[Source]) -> None:
+        """Announce all photos of a run, which keypoint files need to tell equal stems apart."""
+        if isinstance(self.detector, KeypointFiles):
+            self.detector.expect([source.name for source in sources])
+
+    def measure(self, source: Source) -> Measurement:
+        """Detect and measure one photo. A bad photo gives a measurement with an `error`."""
+        found = Measurement(source.name)
+        try:
+            with opened(source) as data:
+                found.content_hash = content_hash(data)
+                photo = Photo(source.name, data)
+                cues = self._cues(photo)
+        except UnreadablePhoto as error:
+            found.error = " ".join(str(error).split())
+        except (MemoryError, cv2.error) as error:
+            found.error = "cannot process: " + " ".join(repr(error).split())
+        else:
+            found.width, found.height, found.cues = photo.width, photo.height, cues
+            found.candidates = len(cues.get("confidence", ()))
+        return found
+
+    def score(self, measurements: Sequence[Measurement]) -> pl.DataFrame:
+        """The people table of measured photos. Its columns depend only on the engine's settings."""
+        return rescore(self.tabulate(measurements), self.profile)
+
+    def tabulate(self, measurements: Sequence[Measurement]) -> pl.DataFrame:
+        """The measured columns alone, which `rescore` takes."""
+        described = columns.RESULT | measured_columns(cue_set.name for cue_set in self._cue_sets)
+        about = ("photo", "error", *columns.PHOTO)
+        photos = pl.DataFrame(
+            {name: [getattr(found, name) for found in measurements] for name in about},
+            {name: described[name].dtype for name in about},
+        )
+        sizes = np.array([found.candidates or 1 for found in measurements], dtype=np.int64)
+        ends = np.cumsum(sizes)
+        is_text = {
+            n: described[n].dtype == pl.String
+            for n in described.keys() - {*columns.RESULT, *columns.PHOTO, *columns.DETECTOR}
+        }
+        values: Values = {
+            name: np.full(sizes.sum(), "", object) if text else np.full(sizes.sum(), np.nan)
+            for name, text in (is_text | {"person": False}).items()
+        }
+        for found, start, end in zip(measurements, ends - sizes, ends, strict=True):
+            for name, array in found.cues.items():
+                values[name][start:end] = array
+        return (
+            photos[np.repeat(np.arange(len(sizes)), sizes)]
+            .hstack(to_table(values, described))
+            .with_columns(
+                detector=pl.lit(self.detector.name),
+                detector_kind=pl.lit(self.detector.kind),
+                weights=pl.lit(self.detector.weights),
+                cue_version=pl.lit(CUE_VERSION, pl.Int64),
+            )
+        )
+
+    def _cues(self, photo: Photo) -> Values:
+        people = as_stored(self.detector.detect(photo))
+        if not len(people):
+            photo.at_least(1)  # keypoint files read no pixels, yet a broken photo must show as one
+            return {}
+        values: Values = {"person": np.arange(1, len(people) + 1)}
+        # Costly sets come last, since they may decode the photo again at a larger size.
+        for cue_set in sorted(self._cue_sets, key=lambda cue_set: cue_set.stamp is not None):
+            if cue_set.stamp is not None:
+                if not (
+                    cue_set.name in self._needed or (cue_set.is_free and cue_set.is_free(photo))
+                ):
+                    continue
+                stamp = cue_set.stamp(self.profile.parameters)
+                values[cue_set.stamp_column] = np.full(len(people), stamp, object)
+            values |= cue_set.measure(photo, people, self.profile.parameters)
+        return values

@@ -1,0 +1,151 @@
+"""`fit`: adapt a method's weights and thresholds to the user's labels, from stored cues."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from maincharacter.columns import MAIN, SIDE
+from maincharacter.cues import Cues
+from maincharacter.errors import MainCharacterError
+from maincharacter.evaluation.accuracy import f1_difference
+from maincharacter.evaluation.intervals import Estimate
+from maincharacter.evaluation.matching import Figures, match
+from maincharacter.evaluation.outcomes import confusion, f1_score, outcomes, truth_for
+from maincharacter.evaluation.units import Truth, numbered
+from maincharacter.labels import Labels
+from maincharacter.methods import get_method
+from maincharacter.methods.base import Examples
+from maincharacter.profile import Profile, ProfileLike, choose_profile
+from maincharacter.scoring import candidates_of, rescore
+from maincharacter.table import only_value
+
+FOLDS = 5
+MIN_PHOTOS = FOLDS
+MAX_PHOTOS = 10_000  # a few parameters gain nothing from more
+MIN_GAIN = 0.005
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`before` and `after` are F1 on the same photos, `after` by cross-validation.
+
+    `profile` has the fitted parameters if they are `better`, and else the starting ones.
+    """
+
+    profile: Profile
+    photos: int
+    before: float
+    after: float
+    gain: Estimate
+    better: bool
+    ties: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"profile": self.profile.to_dict(), "gain": vars(self.gain)}
+
+    def __str__(self) -> str:
+        if not self.better:
+            verdict = "No gain: the profile keeps the starting parameters."
+        elif (self.gain.low or 0) > 0:
+            verdict = "The fitted parameters are better."
+        else:
+            verdict = "The fitted parameters did better, but chance could explain it."
+        ties = (
+            f" {self.ties} people on whom the annotators are tied were left out."
+            if self.ties
+            else ""
+        )
+        return (
+            f"F1 of {self.profile.method} on {self.photos} photos: {self.before:.3f} before, "
+            f"{self.after:.3f} after, by {FOLDS}-fold cross-validation. "
+            f"Gain: {self.gain}.{ties}\n{verdict}"
+        )
+
+
+def fit(
+    people: pl.DataFrame,
+    labels: Labels,
+    *,
+    method: str | None = None,
+    profile: ProfileLike = None,
+    expert: str | None = None,
+) -> Fit:
+    """Fit to the expert's labels, or else the majority's.
+
+    It starts from `profile` or `method`, and without either from the profile that scored `people`.
+    """
+    stored = only_value(people, "profile") if "profile" in people else None
+    start = (
+        Profile.from_label(stored)
+        if stored and not (method or profile)
+        else choose_profile(method, profile)
+    )
+    chosen = get_method(start.method)
+    if chosen.fit is None:
+        raise MainCharacterError(f"the method {start.method} has nothing to fit")
+    random = np.random.default_rng(0)
+    truth, _ = truth_for(people, labels, expert)
+    if truth.photos.height > MAX_PHOTOS:
+        people = people.join(
+            truth.photos.sample(MAX_PHOTOS, seed=0), on="photo", how="semi", maintain_order="left"
+        )
+        truth, _ = truth_for(people, labels, expert)
+    photos = truth.photos.height
+    people = rescore(
+        people.join(truth.photos, on="photo", how="semi", maintain_order="left"), start
+    )
+    candidates = numbered(candidates_of(people), truth.photos)
+    if (usable := candidates["photo"].n_unique()) < MIN_PHOTOS:
+        raise MainCharacterError(
+            f"fitting needs {MIN_PHOTOS} labelled photos with people, got {usable}"
+        )
+    if not (truth.people["role"] == MAIN).any():
+        raise MainCharacterError("fitting needs labels with main characters, and there are none")
+
+    cues = Cues(candidates)
+    fold_of_photo = np.empty(photos, np.int64)
+    fold_of_photo[random.permutation(photos)] = np.arange(photos) % FOLDS
+    fold = fold_of_photo[candidates["photo_number"].to_numpy()]
+    training_sets = [fold != held_out for held_out in range(FOLDS)] + [fold >= 0]
+    *by_fold, fitted = chosen.fit(
+        cues, _examples(candidates, truth), training_sets, start.parameters
+    )
+    held_out = pl.concat(
+        rescore(
+            candidates.filter(fold == index).drop("photo_number"),
+            start.with_parameters(**parameters),
+        )
+        for index, parameters in enumerate(by_fold)
+    )
+    old, new = outcomes(people, truth), outcomes(held_out, truth)
+    before, after = (float(f1_score(confusion(rows, photos).sum(axis=0))) for rows in (old, new))
+    better = after - before >= MIN_GAIN
+    result = replace(
+        start.with_parameters(**fitted) if better else start,
+        detector=only_value(people, "detector"),
+    )
+    return Fit(
+        result,
+        photos,
+        before,
+        after,
+        f1_difference(new, old, photos),
+        better,
+        old.filter(outcome="tie").height,
+    )
+
+
+def _examples(candidates: pl.DataFrame, truth: Truth) -> Examples:
+    """Of two detections of one person, the more confident gets the label."""
+    partner = match(
+        Figures.of(candidates), Figures.of(truth.people), candidates["confidence"].to_numpy()
+    )
+    role = np.append(truth.people["role"].to_numpy(), SIDE)[partner]
+    found = (role == MAIN).sum()
+    return Examples(
+        role == MAIN,
+        np.isin(role, [MAIN, SIDE]),
+        truth.people.filter(role=MAIN).height / max(found, 1),
+    )

@@ -1,0 +1,160 @@
+"""People's labels, in the one form that every file format and adapter gives."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import polars as pl
+
+from maincharacter.columns import CORNERS, MAIN, SIDE
+from maincharacter.errors import MainCharacterError
+
+MAX_PEOPLE_PER_PHOTO = 2000
+KEY = ["photo", "annotator"]
+REVIEWS = {
+    "photo": pl.String,
+    "annotator": pl.String,
+    "width": pl.Float64,
+    "height": pl.Float64,
+    "clear": pl.Boolean,
+    "content_hash": pl.String,
+    "route": pl.String,
+}
+PEOPLE = {
+    "photo": pl.String,
+    "annotator": pl.String,
+    "role": pl.String,
+    **dict.fromkeys(CORNERS, pl.Float64),
+    "id": pl.String,
+    "votes": pl.Int64,
+    "voters": pl.Int64,
+}
+Rows = pl.DataFrame | Iterable[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Build one with `Labels.of`.
+
+    Attributes:
+        reviews: a row for each photo that an annotator looked at, with the columns of `REVIEWS`.
+            `width` and `height` are the frame of that review's boxes: the photo's size, 1 and 1
+            for boxes given as shares of it, or null for pixels of an unstated size. `route` says
+            how the photo came to be reviewed.
+        people: a row for each box, with the columns of `PEOPLE`. `id` is the adapter's own, and
+            `votes` of `voters` chose the person, where the file sums up several opinions.
+        left_out: counts of what was not taken as a judgement, by reason.
+    """
+
+    reviews: pl.DataFrame
+    people: pl.DataFrame
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, reviews: Rows, people: Rows, left_out: Counter[str] | None = None) -> Self:
+        """Validated labels. Only photo and annotator, and for people role and box, are required."""
+        seen, drawn = _conformed(reviews, REVIEWS), _conformed(people, PEOPLE)
+        x1, y1, x2, y2 = (pl.col(corner) for corner in CORNERS)
+        faults = {
+            "is labelled twice by {annotator}; if two photos share the name, give their paths": (
+                seen.filter(pl.struct(KEY).is_duplicated())
+            ),
+            "is not a photo's name": seen.filter(pl.col("photo").fill_null("") == ""),
+            "has a size that is not positive": seen.filter(
+                pl.min_horizontal("width", "height") <= 0
+            ),
+            "has a box that is not four numbers": drawn.filter(
+                ~pl.all_horizontal(pl.col(CORNERS).abs().lt(1e9).fill_null(False))
+            ),
+            "has a box of negative size": drawn.filter((x2 < x1) | (y2 < y1)),
+            f"has more than the limit of {MAX_PEOPLE_PER_PHOTO} people": (
+                drawn.group_by(KEY).len().filter(pl.col("len") > MAX_PEOPLE_PER_PHOTO)
+            ),
+        }
+        for message, wrong in faults.items():
+            if wrong.height:
+                row = wrong.row(0, named=True)
+                raise MainCharacterError(f"{row['photo']!r} {message.format(**row)}")
+        return cls(
+            seen,
+            drawn.join(seen, on=KEY, how="semi", maintain_order="left"),
+            +(left_out or Counter()),
+        )
+
+    @property
+    def annotators(self) -> list[str]:
+        return self.reviews["annotator"].unique(maintain_order=True).to_list()
+
+    def filter(self, *conditions: pl.Expr) -> Self:
+        """The reviews that meet the conditions, with their people."""
+        reviews = self.reviews.filter(*conditions)
+        people = self.people.join(reviews, on=KEY, how="semi", maintain_order="left")
+        return replace(self, reviews=reviews, people=people)
+
+    def renamed(self, column: str, names: Mapping[str, str]) -> Self:
+        """With other names in `photo` or `annotator`."""
+        if not names:
+            return self
+        change = pl.col(column).replace(dict(names))
+        return self.of(
+            self.reviews.with_columns(change), self.people.with_columns(change), self.left_out
+        )
+
+    def in_frames(self, frames: pl.DataFrame) -> Self:
+        """With the boxes scaled to each `photo`'s `width` and `height` in `frames`."""
+        both = self.reviews.join(
+            frames.select("photo", to_x="width", to_y="height"),
+            on="photo",
+            how="left",
+            maintain_order="left",
+        )
+        both = both.with_columns(
+            x=(pl.col("to_x") / pl.col("width")).fill_null(1),
+            y=(pl.col("to_y") / pl.col("height")).fill_null(1),
+        )
+        turned = (pl.col("width") - pl.col("height")) * (pl.col("to_x") - pl.col("to_y")) < 0
+        if (wrong := both.filter(turned & ((pl.col("x") / pl.col("y")).log().abs() > 0.05))).height:
+            raise MainCharacterError(
+                "{photo} is {to_x:g}x{to_y:g} upright, but {annotator} labelled it as "
+                "{width:g}x{height:g}: the labelling tool ignored its EXIF rotation".format(
+                    **wrong.row(0, named=True)
+                )
+            )
+        people = self.people.join(
+            both.select(*KEY, "x", "y"), on=KEY, how="left", maintain_order="left"
+        )
+        people = people.with_columns(
+            pl.col("x1", "x2") * pl.col("x"), pl.col("y1", "y2") * pl.col("y")
+        )
+        reviews = both.with_columns(
+            width=pl.coalesce("to_x", "width"), height=pl.coalesce("to_y", "height")
+        )
+        return replace(self, reviews=_conformed(reviews, REVIEWS), people=people.drop("x", "y"))
+
+
+def role_of(label: str, main_label: str | None = None) -> str | None:
+    """`main` or `side` for a label such as "Main character"; None for any other."""
+    word = label.strip().casefold()
+    if main_label and word == main_label.strip().casefold():
+        return MAIN
+    word = word.removesuffix("character").rstrip(" _-")
+    return word if word in (MAIN, SIDE) else None
+
+
+def require_roles(found: Iterable[str], main_label: str | None) -> None:
+    """Refuse a file that has labels, but not one that means main beside those we don't know."""
+    roles = {label: role_of(label, main_label) for label in found}
+    if None in roles.values() and MAIN not in roles.values():
+        raise MainCharacterError(
+            f"expected the label {main_label or MAIN}, got {', '.join(sorted(roles)[:10])}; "
+            "name the one for main characters with --main-label"
+        )
+
+
+def _conformed(rows: Rows, schema: Mapping[str, Any]) -> pl.DataFrame:
+    table = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(list(rows), schema)
+    absent = {name: pl.lit(None) for name in schema if name not in table}
+    return table.with_columns(**absent).select(
+        pl.col(name).cast(dtype) for name, dtype in schema.items()
+    )

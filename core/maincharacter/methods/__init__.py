@@ -1,0 +1,20 @@
+"""Methods: from cues to scores and roles. Each is imported only when it is asked for."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from maincharacter.errors import MainCharacterError
+
+if TYPE_CHECKING:
+    from maincharacter.methods.base import Method
+
+DEFAULT_METHOD = "paper"
+_HOMES = {"paper": ("paper", "METHOD")}
+METHODS = tuple(_HOMES)
+
+
+def get_method(name: str) -> "Method":
+    if name not in METHODS:
+        raise MainCharacterError(f"expected a method from {', '.join(METHODS)}, got {name!r}")
+    module, attribute = _HOMES[name]
+    return getattr(import_module(f"maincharacter.methods.{module}"), attribute)

@@ -1,0 +1,79 @@
+"""What a method is: a pure, vectorised function from cues to scores and roles."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from maincharacter.arrays import Bools, Floats
+from maincharacter.columns import Column
+from maincharacter.cues.base import Cues, Parameters, Values
+
+DATA_FOLDER = Path(__file__).parent.parent / "data"
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A weight or threshold. `fit` adapts the `tunable` ones, and interfaces offer sliders."""
+
+    default: float
+    low: float
+    high: float
+    meaning: str
+    tunable: bool = True
+
+
+DETECTION_PARAMETERS = {
+    "min_confidence": Parameter(0.25, 0.05, 1, "Pose detections below this are weak", False),
+    "min_face_confidence": Parameter(0.5, 0.05, 1, "Face detections below this are weak", False),
+}
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A method's verdict on `n` candidates.
+
+    Attributes:
+        score: `(n,)`, from 0 to 1; NaN for a candidate that took no part.
+        main: `(n,)`.
+        shown: `(n,)`, the main and side characters; the others are weak.
+        box: `(n, 4)` facial rectangles, finite for all who are shown.
+        certainty: `(n,)`, the same for all rows of a photo.
+        details: an `(n,)` array for each of the method's own columns.
+    """
+
+    score: Floats
+    main: Bools
+    shown: Bools
+    box: Floats
+    certainty: Floats
+    details: Values = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Labels of `n` candidates. `known` leaves out ties; `wanted_per_found` adds misses."""
+
+    main: Bools
+    known: Bools
+    wanted_per_found: float
+
+
+# Gives fitted parameters for each `(n,)` mask of training rows, from the starting parameters.
+Fitter = Callable[[Cues, Examples, list[Bools], Parameters], list[dict[str, float]]]
+
+
+@dataclass(frozen=True)
+class Method:
+    """`needs` names the costly cue sets that `decide` reads, and `models` its shipped files.
+
+    Columns named `why_<term>` explain the score: see `maincharacter.explain`.
+    """
+
+    name: str
+    summary: str
+    decide: Callable[[Cues, Parameters], Decision]
+    parameters: dict[str, Parameter]
+    columns: dict[str, Column] = field(default_factory=dict)
+    needs: tuple[str, ...] = ()
+    models: tuple[Path, ...] = ()
+    fit: Fitter | None = None

@@ -1,0 +1,58 @@
+"""Reading and writing `people.csv` whole."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+import polars as pl
+
+from maincharacter.columns import CORNERS, MAIN, SIDE, schema
+from maincharacter.errors import MainCharacterError
+from maincharacter.files import replacing
+from maincharacter.spreadsheet import as_csv, find_sheet
+from maincharacter.table import codebook
+
+REQUIRED = ("photo", "role", *CORNERS)
+_ROWS_AT_A_TIME = 50_000
+
+
+def read_people(path: str | os.PathLike[str], only: Collection[str] | None = None) -> pl.DataFrame:
+    """The people table in a CSV, also after a spreadsheet saved it.
+
+    `only` names the columns wanted besides photo, role and box; reading fewer is faster.
+    """
+    sheet = find_sheet(Path(path), REQUIRED)
+    table = sheet.read(schema(codebook()), None if only is None else {*REQUIRED, *only})
+    table = table.with_columns(
+        pl.col("photo").str.strip_prefix("./"),
+        pl.selectors.by_name("role", "status", require_all=False)
+        .str.strip_chars()
+        .str.to_lowercase()
+        .replace("", None),
+        pl.selectors.by_name("error", require_all=False).replace("", None),
+    )
+    has_role = pl.col("role").is_not_null()
+    faults = {
+        "has no photo name": pl.col("photo").is_null(),
+        "has the role {role!r}; expected main, side or nothing": ~pl.col("role").is_in(
+            [MAIN, SIDE]
+        ),
+        "is {role} but has no box": has_role
+        & ~pl.all_horizontal(pl.col(CORNERS).is_finite().fill_null(False)),
+    }
+    for message, is_wrong in faults.items():
+        if (wrong := table.select(REQUIRED).with_row_index("row", 1).filter(is_wrong)).height:
+            row = wrong.row(0, named=True)
+            raise MainCharacterError(
+                f"{path}: data row {row['row']} ({row['photo']}) {message.format(**row)}"
+            )
+    return table
+
+
+def write_people(people: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a new CSV. An existing file may hold someone's corrections, so it is refused."""
+    if Path(path).exists():
+        raise MainCharacterError(f"{path}: exists already; name a new file")
+    with replacing(Path(path)) as scratch, scratch.open("wb") as file:
+        for start in range(0, max(people.height, 1), _ROWS_AT_A_TIME):
+            file.write(as_csv(people.slice(start, _ROWS_AT_A_TIME), header=start == 0))

@@ -1,0 +1,95 @@
+"""Finding photos, and the names by which results know them."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from maincharacter.errors import MainCharacterError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from PIL.Image import Image
+
+PHOTO_SUFFIXES = frozenset(
+    ".avif .bmp .gif .heic .heif .hif .jfif .jp2 .jpe .jpeg .jpg .mpo .png .tif .tiff .webp".split()  # noqa: SIM905
+)
+# Marks a folder of our drawn copies, which must never be taken for photos to score.
+DRAWN_MARKER = ".maincharacter-drawn"
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+
+Content: TypeAlias = "Path | bytes | Callable[[], bytes] | NDArray[Any] | Image"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A photo to process: its name in the results, and a file, encoded bytes or RGB pixels.
+
+    A callable is called on a worker thread, and may raise `UnreadablePhoto`.
+    """
+
+    name: str
+    content: Content
+
+
+def is_photo_name(name: str) -> bool:
+    """Whether a file name is a photo's, and not that of a stray or a macOS `._` file."""
+    return not name.startswith("._") and os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES  # noqa: PTH122
+
+
+def is_skipped_folder(name: str) -> bool:
+    """Hidden and system folders hold thumbnails and deleted files."""
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
+
+
+def printable(name: str) -> str:
+    """A file name as valid Unicode: bytes that are not UTF-8 become `%XX`."""
+    return "".join(f"%{ord(c) - 0xDC00:02X}" if "\udc80" <= c <= "\udcff" else c for c in name)
+
+
+def find_photos(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Source]:
+    """The photos in the given files and folders, in a stable order.
+
+    Names are relative to the folder given. With several paths they are relative to the deepest
+    folder that holds them all, so that equal file names stay apart.
+    """
+    given = list(dict.fromkeys(Path(os.path.abspath(path)) for path in paths))  # noqa: PTH100
+    for path in given:
+        if not path.exists() and not path.is_symlink():
+            raise MainCharacterError(f"{path}: no such file or folder")
+    if not given:
+        return
+    root = common_folder(given)
+    known = set(given)
+    for path in given:
+        if known.isdisjoint(path.parents):
+            for file in _walk(path, frozenset()) if path.is_dir() else [path]:
+                yield Source(printable(file.relative_to(root).as_posix()), file)
+
+
+def common_folder(paths: list[Path]) -> Path:
+    """The deepest folder that holds all of the absolute `paths`."""
+    try:
+        common = Path(os.path.commonpath(paths))
+    except ValueError as error:
+        raise MainCharacterError("the photos of one run must be on one drive") from error
+    return common if common.is_dir() else common.parent
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in above:  # a link back to a folder that we are inside
+        return
+    try:
+        with os.scandir(folder) as entries:
+            listing = sorted((entry.name, entry.is_dir()) for entry in entries)
+    except OSError:
+        yield folder  # reading it fails again, which gives it a row with the cause
+        return
+    for name, is_folder in listing:
+        if not is_folder:
+            if is_photo_name(name):
+                yield folder / name
+        elif not is_skipped_folder(name) and not os.path.exists(folder / name / DRAWN_MARKER):  # noqa: PTH110
+            yield from _walk(folder / name, above | {real})
