@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from maincharacter import columns
+from maincharacter.coding import coding_variables
 from maincharacter.columns import CORNERS, MAIN, NOBODY, OK, SIDE, UNREADABLE, WEAK
 from maincharacter.cues import CUE_SETS, CUE_VERSION, Cues, get_cue_set
 from maincharacter.cues.base import split_columns
@@ -115,7 +116,8 @@ def _chunks(candidates: pl.DataFrame) -> list[pl.DataFrame]:
 
 def _decide(candidates: pl.DataFrame, profile: Profile) -> pl.DataFrame:
     method = get_method(profile.method)
-    decision = method.decide(Cues(candidates), profile.parameters)
+    cues = Cues(candidates)
+    decision = method.decide(cues, profile.parameters)
     values = {
         "score": decision.score,
         **split_columns(list(CORNERS), decision.box),
@@ -124,7 +126,7 @@ def _decide(candidates: pl.DataFrame, profile: Profile) -> pl.DataFrame:
     }
     standing = decision.shown.astype(np.int64) + decision.main
     return to_table(values, codebook(profile.method)).with_columns(
-        role=_ROLE.gather(standing), status=_STATUS.gather(standing)
+        *coding_variables(cues), role=_ROLE.gather(standing), status=_STATUS.gather(standing)
     )
 
 

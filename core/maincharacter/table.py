@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from maincharacter import columns
+from maincharacter import coding, columns
 from maincharacter.columns import MAIN, OK, SIDE, WEAK, Column
 from maincharacter.cues import CUE_SETS, cue_columns, get_cue_set
 from maincharacter.errors import MainCharacterError
@@ -26,7 +26,7 @@ def codebook(method: str | None = None) -> dict[str, Column]:
     """Every column that a table of this method, or of any method, can have, in order."""
     names = [method] if method else METHODS
     details = {k: v for name in names for k, v in get_method(name).columns.items()}
-    return columns.RESULT | details | measured_columns(CUE_SETS) | columns.METHOD
+    return columns.RESULT | coding.COLUMNS | details | measured_columns(CUE_SETS) | columns.METHOD
 
 
 def to_table(values: Mapping[str, NDArray[Any]], described: dict[str, Column]) -> pl.DataFrame:
