@@ -78,6 +78,9 @@ class Engine:
             for cue_set in map(get_cue_set, CUE_SETS)
             if cue_set.stamp is None or cue_set.is_free or cue_set.name in self._needed
         ]
+        for cue_set in self._cue_sets:
+            if cue_set.prepare:
+                cue_set.prepare()
         cv2.setNumThreads(1)
 
     def run(self, sources: Iterable[Source]) -> Iterator[pl.DataFrame]:

@@ -34,6 +34,7 @@ class CueSet:
         stamp: for a costly set, the text that its `<name>_cues` column holds once it has been
             measured with these parameters. A set without one is measured for every method.
         is_free: whether a costly set costs next to nothing on this photo, and is measured anyway.
+        prepare: loads the set's models before a run, so that a missing one is a single error.
     """
 
     name: str
@@ -41,6 +42,7 @@ class CueSet:
     measure: Callable[["Photo", Detections, Parameters], Values]
     stamp: Callable[[Parameters], str] | None = None
     is_free: Callable[["Photo"], bool] | None = None
+    prepare: Callable[[], object] | None = None
 
     @property
     def stamp_column(self) -> str:

@@ -74,14 +74,14 @@ class Graph:
         value = self.op("Conv", value, conv.weight, conv.bias, **settings)
         return self.silu(value) if conv.silu else value
 
-    def serialize(self, image: str, output: str, output_shape: list[int | str]) -> bytes:
-        """The model, with a free height and width for its one input."""
+    def serialize(self, image: str, outputs: dict[str, list[int | str]]) -> bytes:
+        """The model, with a free height and width for its one input. `outputs` has shapes."""
         describe = helper.make_tensor_value_info
         graph = helper.make_graph(
             self._nodes,
-            "pose",
+            "network",
             [describe(image, TensorProto.FLOAT, [1, 3, "height", "width"])],
-            [describe(output, TensorProto.FLOAT, output_shape)],
+            [describe(name, TensorProto.FLOAT, shape) for name, shape in outputs.items()],
             self._constants,
         )
         opsets = [helper.make_opsetid("", 17)]

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,22 +48,31 @@ def default_checkpoint() -> Path:
     return path
 
 
-def pose_graph(checkpoint: Path, sha256: str) -> bytes:
-    """The ONNX graph of a checkpoint, built once and kept in the models folder."""
-    cached = models_folder() / f"pose-{sha256[:16]}-v{_GRAPH_VERSION}.onnx"
+def cached_graph(name: str, build: Callable[[], bytes]) -> bytes:
+    """An ONNX graph, built once and kept in the models folder."""
+    cached = models_folder() / name
     if cached.exists():
         return cached.read_bytes()
-    from maincharacter.detectors.checkpoint import read_checkpoint
-    from maincharacter.detectors.yolo_graph import build_pose_graph
-
-    try:
-        graph = build_pose_graph(read_checkpoint(checkpoint), MIN_CONFIDENCE)
-    except Exception as error:  # a foreign pickle can fail in any way
-        raise MainCharacterError(f"{checkpoint}: not a YOLO11 pose checkpoint: {error}") from error
+    graph = build()
     # A read-only models folder costs only the time to build the graph on each start.
     with suppress(MainCharacterError), replacing(cached) as scratch:
         scratch.write_bytes(graph)
     return graph
+
+
+def pose_graph(checkpoint: Path, sha256: str) -> bytes:
+    name = f"pose-{sha256[:16]}-v{_GRAPH_VERSION}.onnx"
+    return cached_graph(name, lambda: _build_pose_graph(checkpoint))
+
+
+def _build_pose_graph(checkpoint: Path) -> bytes:
+    from maincharacter.detectors.checkpoint import read_checkpoint
+    from maincharacter.detectors.yolo_graph import build_pose_graph
+
+    try:
+        return build_pose_graph(read_checkpoint(checkpoint), MIN_CONFIDENCE)
+    except Exception as error:  # a foreign pickle can fail in any way
+        raise MainCharacterError(f"{checkpoint}: not a YOLO11 pose checkpoint: {error}") from error
 
 
 def _download(path: Path) -> None:

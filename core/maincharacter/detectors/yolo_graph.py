@@ -26,7 +26,7 @@ def build_pose_graph(model: Module, min_confidence: float) -> bytes:
     levels = [outputs[index] for index in head.settings["f"]]
     maps = [blocks.run(branch, level) for branch, level in zip(head["cv3"], levels, strict=True)]
     output = pose_head(blocks.graph, head, levels, maps, min_confidence)
-    return blocks.graph.serialize(_IMAGE, output, [1, 56, "anchors"])
+    return blocks.graph.serialize(_IMAGE, {output: [1, 56, "anchors"]})
 
 
 class _Blocks:
