@@ -1,0 +1,82 @@
+"""A MongoDB of the tests' own, and FiftyOne set up to know no other.
+
+Import `fo` and the fixtures from here, and mark the tests with `pytestmark = SHARES_MONGODB`.
+Child processes inherit the settings. Until `mongodb` has started, FiftyOne cannot connect at all.
+"""
+
+import atexit
+import os
+import socket
+import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+
+import fiftyone as fo
+import pytest
+from fiftyone.core.odm import database
+
+from support import ROOT, free_port, wait_until
+
+MONGOD = ROOT / ".cache" / "mongodb" / "bin" / "mongod"
+SHARES_MONGODB = pytest.mark.xdist_group("fiftyone")
+
+
+def _configure(**settings):
+    for name, value in settings.items():
+        os.environ[f"FIFTYONE_{name.upper()}"] = str(value)
+        setattr(fo.config, name, value)
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def own_fiftyone(cache_gigabytes=0.5):
+    """Starts MongoDB on a free port, and gives FiftyOne that and an empty plugins folder."""
+    assert MONGOD.exists(), "run scripts/test, which installs MongoDB"
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="maincharacter-mongodb-") as folder:
+        options = ["--dbpath", folder, "--port", str(port), "--bind_ip", "127.0.0.1"]
+        options += ["--nounixsocket", "--wiredTigerCacheSizeGB", str(cache_gigabytes)]
+        with subprocess.Popen([MONGOD, *options], stdout=subprocess.DEVNULL) as server:
+            try:
+                wait_until(lambda: server.poll() is not None or is_listening(port))
+                assert server.poll() is None, "MongoDB did not start"
+                plugins = Path(folder) / "plugins"
+                _configure(database_uri=f"mongodb://127.0.0.1:{port}", plugins_dir=str(plugins))
+                fo.list_datasets()
+                # FiftyOne's tidying at exit would wait for the server that is gone by then.
+                atexit.unregister(database._delete_non_persistent_datasets_if_allowed)
+                yield
+            finally:
+                server.kill()
+
+
+@cache
+def _start_once():
+    """Each module that imports a fixture gets a copy of it, yet FiftyOne connects only once."""
+    stack = ExitStack()
+    stack.enter_context(own_fiftyone())
+    atexit.register(stack.close)
+
+
+@pytest.fixture(scope="session")
+def mongodb():
+    _start_once()
+
+
+@pytest.fixture
+def empty_dataset():
+    _start_once()
+    return fo.Dataset()
+
+
+_configure(
+    database_uri="invalid://the-mongodb-fixture-has-not-started",
+    do_not_track=True,
+    show_progress_bars=False,
+)
