@@ -14,7 +14,7 @@ from importlib import import_module
 from maincharacter.errors import MainCharacterError
 from maincharacter.version import __version__
 
-_COMMANDS = ("detect", "rescore", "evaluate", "agreement", "fit")
+_COMMANDS = ("detect", "rescore", "evaluate", "agreement", "fit", "report")
 EXIT_BAD_INPUT, EXIT_INTERRUPTED = 2, 130
 
 

@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from maincharacter.errors import MainCharacterError
 
 
-def join_names(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+def join_names(
+    names: Iterable[str], known: Iterable[str], source: str = "the labels"
+) -> dict[str, str]:
     """The known name that each differently spelled name stands for.
 
     Two paths are the same photo when one ends with the other, so a bare file name joins any
@@ -37,13 +39,11 @@ def join_names(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
         if len(fits) > 1:
             first, second = sorted(fits)[:2]
             raise MainCharacterError(
-                f"{name} in the labels could be {first} or {second}; give its folder too"
+                f"{name} in {source} could be {first} or {second}; give its folder too"
             )
         if fits:
             if (other := owners.setdefault(fits[0], name)) != name:
-                raise MainCharacterError(
-                    f"both {other} and {name} in the labels could be {fits[0]}"
-                )
+                raise MainCharacterError(f"both {other} and {name} in {source} could be {fits[0]}")
             joined[name] = fits[0]
     return joined
 

@@ -1,0 +1,149 @@
+"""Typical, uncertain and wrong cases, with small pictures where the photos can be found."""
+
+import base64
+import io
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from maincharacter.coding import VARIABLES
+from maincharacter.columns import CORNERS, MAIN
+from maincharacter.draw import draw_rectangles
+from maincharacter.errors import UnreadablePhoto
+from maincharacter.evaluation.accuracy import Evaluation
+from maincharacter.explain import explain
+from maincharacter.parallel import ordered_map
+from maincharacter.photos import Source, is_skipped_folder
+from maincharacter.pixels import Photo, content_hash, opened
+from maincharacter.report.collection import Collection
+
+# Three galleries of noise, the worst case for JPEG, stay under 8 MB.
+MAX_CASES, _PICTURE_SIDE, _QUALITY = 12, 480, 75
+_MAX_SUBFOLDERS = 500
+
+PathLike = str | os.PathLike[str]
+Photos = PathLike | Sequence[PathLike] | Callable[[str], PathLike | None]
+
+
+@dataclass(frozen=True)
+class Case:
+    """`photo` is a row of the collection's photos; `labelled` are the labels' main characters."""
+
+    photo: dict[str, Any]
+    picture: str | None
+    coding: str
+    why: str
+    labelled: list[tuple[float, ...]]
+
+
+@dataclass(frozen=True)
+class Gallery:
+    title: str
+    rule: str
+    cases: list[Case]
+
+
+def likely_folders(table: Path) -> list[Path]:
+    """Where a table's photos usually are: beside it, in the working folder, or one level down."""
+    places = list(dict.fromkeys([table.absolute().parent, Path.cwd()]))
+    for place in places[:]:
+        with suppress(OSError), os.scandir(place) as entries:
+            folders = (e.name for e in entries if e.is_dir() and not is_skipped_folder(e.name))
+            places += [place / name for name in sorted(islice(folders, _MAX_SUBFOLDERS))]
+    return places
+
+
+def galleries(
+    collection: Collection, evaluation: Evaluation | None, photos: Photos
+) -> list[Gallery]:
+    def gallery(title: str, rule: str, ranked: pl.DataFrame, labelled: pl.DataFrame) -> Gallery:
+        distinct = ranked.filter(pl.coalesce("content_hash", "photo").is_first_distinct())
+        rows = distinct.head(MAX_CASES).iter_rows(named=True)
+        cases = ordered_map(lambda row: _case(row, collection.people, labelled, photos), rows)
+        return Gallery(title, rule, list(cases))
+
+    # A small collection gives a third of its photos to each, or both would show them all.
+    few = max(1, collection.readable.filter(pl.col("people") > 0).height // 3)
+    unlabelled = collection.people.clear()
+    found = [
+        gallery(
+            "Typical",
+            "Nearest to the collection's medians in the number of people and of main characters, "
+            "and in the size and place of the main characters' faces.",
+            _typical(collection).head(few),
+            unlabelled,
+        ),
+        gallery(
+            "Uncertain",
+            "The photos that the method was least sure of. Check these first.",
+            collection.readable.filter(pl.col("certainty") < 1)
+            .sort("certainty", maintain_order=True)
+            .head(few),
+            unlabelled,
+        ),
+    ]
+    if evaluation is not None:
+        rule = "The most disagreements with the labels, whose main characters have a dashed box."
+        labelled = evaluation.matches.filter(truth=MAIN)
+        found.append(gallery("Wrong", rule, _wrong(collection, evaluation), labelled))
+    return found
+
+
+def _typical(collection: Collection) -> pl.DataFrame:
+    faces = ("face_x", "face_y", "face_height")
+    mains = collection.people.filter(role=MAIN).group_by("photo").agg(pl.col(faces).mean())
+    photos = collection.readable.join(mains, on="photo", maintain_order="left")
+    traits = pl.col("people", "main_characters", *faces)
+    oddness = pl.sum_horizontal(((traits - traits.median()) / traits.std()).fill_nan(0) ** 2)
+    return photos.sort(oddness, maintain_order=True)
+
+
+def _wrong(collection: Collection, evaluation: Evaluation) -> pl.DataFrame:
+    outcome = pl.col("outcome")
+    faults = evaluation.matches.group_by("photo").agg(
+        extra=(outcome == "fp").sum(), missed=(outcome == "fn").sum()
+    )
+    total = pl.col("extra") + pl.col("missed")
+    photos = collection.readable.join(faults.filter(total > 0), on="photo", maintain_order="left")
+    return photos.sort(total, descending=True, maintain_order=True)
+
+
+def _case(
+    photo: dict[str, Any], everyone: pl.DataFrame, labelled: pl.DataFrame, photos: Photos
+) -> Case:
+    people = everyone.filter(photo=photo["photo"])
+    mains = people.filter(role=MAIN).sort("score", descending=True, nulls_last=True)
+    lead = mains.row(0, named=True) if mains.height else {}
+    return Case(
+        photo,
+        _picture(photo, people, _files(photo["photo"], photos)),
+        ", ".join(lead[name] for name in VARIABLES if lead.get(name)),
+        explain(lead),
+        labelled.filter(photo=photo["photo"]).select(CORNERS).rows(),
+    )
+
+
+def _files(name: str, photos: Photos) -> Iterable[Path]:
+    if callable(photos):
+        return [] if (file := photos(name)) is None else [Path(file)]
+    folders = [photos] if isinstance(photos, str | os.PathLike) else photos
+    return (Path(folder, name) for folder in folders)
+
+
+def _picture(photo: dict[str, Any], people: pl.DataFrame, files: Iterable[Path]) -> str | None:
+    """The first of `files` that is this very photo, drawn on, as a data address."""
+    for file in files if photo["content_hash"] else ():
+        # A name with a null character raises ValueError.
+        with suppress(UnreadablePhoto, ValueError), opened(Source(photo["photo"], file)) as data:
+            if content_hash(data) == photo["content_hash"]:
+                rectangles = people.select("role", *CORNERS).rows()
+                drawn = draw_rectangles(Photo(photo["photo"], data), rectangles, _PICTURE_SIDE)
+                drawn.save(buffer := io.BytesIO(), "JPEG", quality=_QUALITY)
+                return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return None
