@@ -8,7 +8,8 @@ from maincharacter.errors import MainCharacterError
 
 __all__ = ["CUE_SETS", "CUE_VERSION", "CueSet", "Cues", "cue_columns", "get_cue_set"]
 
-CUE_SETS = ("sharpness", "appearance", "geometry")  # in the order of their columns
+# In the order of their columns.
+CUE_SETS = ("expression", "saliency", "sharpness", "appearance", "geometry")
 
 
 def get_cue_set(name: str) -> CueSet:

@@ -9,7 +9,12 @@ if TYPE_CHECKING:
     from maincharacter.methods.base import Method
 
 DEFAULT_METHOD = "paper"
-_HOMES = {"paper": ("paper", "METHOD")}
+_HOMES = {
+    "paper": ("paper", "METHOD"),
+    "center": ("baselines", "CENTER"),
+    "saliency": ("baselines", "SALIENCY"),
+    "largest": ("baselines", "LARGEST"),
+}
 METHODS = tuple(_HOMES)
 
 

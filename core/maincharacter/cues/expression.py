@@ -1,0 +1,138 @@
+"""Apparent facial expression, by a capsule network. It is how a face looks, not a feeling."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from maincharacter import boxes
+from maincharacter.arrays import Bools, Floats, Pixels, ratio
+from maincharacter.columns import number, text
+from maincharacter.cues.anatomy import seen_points
+from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
+from maincharacter.cues.crops import crop, view_scale
+from maincharacter.detectors.base import LEFT_EYE, NOSE, RIGHT_EYE, Detections
+from maincharacter.methods.base import DATA_FOLDER, DETECTION_PARAMETERS
+from maincharacter.pixels import Photo
+from maincharacter.runtime import open_session
+
+MODEL = DATA_FOLDER / "expression.onnx"
+EXPRESSIONS = ("angry", "disgust", "fear", "happy", "neutral", "sad", "surprise")
+NAMES = [f"expression_{name}" for name in EXPRESSIONS]
+# Surprise can be pleasant or not, so it counts for nothing.
+AFFECTS = {
+    "positive": ("happy",),
+    "neutral": ("neutral",),
+    "negative": ("angry", "disgust", "fear", "sad"),
+}
+FACE_SIZE = 48
+MIN_FACE_PIXELS = 24
+_MAX_TURN = 0.5  # the nose's offset from the middle, in eye distances: beyond an eye is profile
+# Where the detectors find things on FER2013's training faces, as shares of the picture's side.
+_EYE_DISTANCE, _EYES_ABOVE_MIDDLE, _FACE_BOX = 17.4 / 48, 5.7 / 48, 41.7 / 48
+_NOSE_DEPTH = 0.5  # how far the nose stands out, in eye distances
+_GREY = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def in_group(people: Detections) -> Bools:
+    """The detections that are confident by the default cuts. Only they make up a group."""
+    has_face, has_body = ~np.isnan(people.face[:, 0]), ~np.isnan(people.body[:, 0])
+    cuts = [DETECTION_PARAMETERS[f"min_{kind}confidence"].default for kind in ("face_", "")]
+    return people.confidence >= np.select([has_face, has_body], cuts, 0.0)
+
+
+def face_frames(people: Detections) -> tuple[Floats, Floats, Floats]:
+    """The middle, side and tilt of the square that frames each face as in FER2013.
+
+    The side is 0 for a face that is turned away.
+    """
+    nose, left, right = (people.keypoints[:, point, :2] for point in (NOSE, LEFT_EYE, RIGHT_EYE))
+    between, distance = (left + right) / 2, np.hypot(*(left - right).T)
+    along = ratio(left - right, distance[:, None])
+    down = along[:, ::-1] * [-1, 1]
+    offset, drop = (((nose - between) * axis).sum(axis=1) for axis in (along, down))
+    seen = seen_points(people)[:, [NOSE, LEFT_EYE, RIGHT_EYE]].all(axis=1)
+    facing = seen & (drop > 0) & (np.abs(offset) <= _MAX_TURN * distance)
+    # Turning the head narrows the eyes by a cosine and moves the nose by a sine.
+    side = np.where(facing, np.hypot(distance, offset / _NOSE_DEPTH) / _EYE_DISTANCE, 0.0)
+    middle = between + down * (side * _EYES_ABOVE_MIDDLE)[:, None]
+    boxed = ~np.isnan(people.face[:, 0])
+    return (
+        np.where(boxed[:, None], boxes.centre(people.face), middle),
+        np.where(boxed, np.sqrt(boxes.area(people.face)) / _FACE_BOX, side),
+        np.arctan2(along[:, 1], along[:, 0]),
+    )
+
+
+def aligned_faces(photo: Photo, people: Detections) -> dict[int, Pixels]:
+    """By row, the faces that are large enough, turned to the camera and within the photo."""
+    middle, side, tilt = face_frames(people)
+    margin = np.minimum(middle, photo.size - middle).min(axis=1)
+    readable = (side * view_scale(photo) >= MIN_FACE_PIXELS) & (margin >= side / 4)
+    return {
+        row: crop(photo, middle[row], side[row], FACE_SIZE, tilt[row])
+        for row in np.flatnonzero(readable).tolist()
+    }
+
+
+def classify(faces: Floats) -> Floats:
+    """`(n, 7)` probabilities of `(n, 48, 48)` grey faces, from 0 to 255."""
+    return _network().run(None, {"faces": faces[:, None].astype(np.float32)})[0]
+
+
+def probabilities(photo: Photo, people: Detections) -> Floats:
+    """`(n, 7)`; NaN for a face that cannot be read."""
+    found = np.full((len(people), len(EXPRESSIONS)), np.nan)
+    if faces := aligned_faces(photo, people):
+        found[list(faces)] = classify(np.stack(list(faces.values())) @ _GREY)
+    return found
+
+
+def intensity(found: Floats) -> Floats:
+    return 1 - found[:, EXPRESSIONS.index("neutral")]
+
+
+def group_affect(found: Floats) -> str:
+    """The affect with the most probability over `(n, 7)` faces; empty if none was read."""
+    totals = dict(zip(EXPRESSIONS, np.nansum(found, axis=0), strict=True))
+    votes = {affect: sum(totals[name] for name in names) for affect, names in AFFECTS.items()}
+    return max(votes, key=lambda affect: votes[affect]) if any(votes.values()) else ""
+
+
+@cache
+def _network() -> Any:
+    return open_session(MODEL)
+
+
+def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
+    found = probabilities(photo, people)
+    likeliest = np.where(np.isnan(found[:, 0]), "", np.take(EXPRESSIONS, found.argmax(axis=1)))
+    return {
+        "expression": likeliest,
+        **split_columns(NAMES, found),
+        "intensity": intensity(found),
+        "group_affect": np.full(len(people), group_affect(found[in_group(people)]), object),
+    }
+
+
+CUE_SET = CueSet(
+    "expression",
+    {
+        "expression": text(
+            f"The likeliest apparent expression, not a feeling: {', '.join(EXPRESSIONS)}; "
+            "empty for a face that is too small or turned away"
+        ),
+        **{
+            column: number(f"Probability that the apparent expression is {name}", 3)
+            for column, name in zip(NAMES, EXPRESSIONS, strict=True)
+        },
+        "intensity": number("One less the probability that the apparent expression is neutral", 3),
+        "group_affect": text(
+            "The photo's apparent group affect: positive, neutral or negative; "
+            "empty if no face could be read"
+        ),
+    },
+    _measure,
+    stamp=lambda _: "capsules 1",
+    prepare=_network,
+)
