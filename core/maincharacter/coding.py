@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from maincharacter.arrays import Bools, Floats, ratio
+from maincharacter.arrays import Bools, Floats, Ints, ratio
 from maincharacter.columns import text
 from maincharacter.cues.anatomy import VISIBILITY
 from maincharacter.cues.base import Cues
@@ -53,65 +53,84 @@ COLUMNS = {
 }
 _CHOICES = {name: pl.Series(name, [*v.values, None]) for name, v in VARIABLES.items()}
 
-_FACING_YAW = 0.3
-_FRONTAL_BREADTH, _PROFILE_BREADTH = 1.6, 0.8
-_CLOSE_HEADS, _LONG_HEADS = 4.5, 9.0
+# Set on a model-labelled sample of captions-train. A head is the side of the head rectangle.
+_MAX_FACING_OFFSET = 0.2  # of the nose from midway between the eyes, in eye distances
+_MIN_FACING_EYES = 0.3  # eye distance, in heads
+_MAX_FRONTAL_OFFSET = 0.3  # of the nose from midway between the shoulders, in their breadths
+_MIN_FRONTAL_BREADTH, _MAX_PROFILE_BREADTH = 1.5, 1.0  # of the shoulders, in heads
+_MAX_CLOSE_HEADS, _MAX_MEDIUM_HEADS = 4.7, 8.5  # the frame's height
 
 
 def coding_variables(cues: Cues) -> pl.DataFrame:
     """A row for each candidate, with the `COLUMNS`."""
-    figures = _Figures(cues)
+    bodies = _Bodies(cues)
     rules = {"contact": _contact, "angle": _angle, "distance": _distance, "place": _place}
-    return pl.DataFrame([_CHOICES[name].gather(rule(figures)) for name, rule in rules.items()])
+    return pl.DataFrame([_CHOICES[name].gather(rule(bodies)) for name, rule in rules.items()])
 
 
-class _Figures:
-    """Keypoints by name. Only the columns that a rule asks for are read, which keeps it cheap."""
+class _Bodies:
+    """Keypoints by name. Reading only those that a rule needs is what keeps rescoring cheap."""
 
     def __init__(self, cues: Cues) -> None:
         self.cues = cues
-        self.cut = VISIBILITY if cues.kind == "pose" else 1e-9  # OpenPose omits unseen points
         self.head = np.maximum(cues["head_x2"] - cues["head_x1"], cues["head_y2"] - cues["head_y1"])
+        self._cut = VISIBILITY if cues.kind == "pose" else 0  # OpenPose omits unseen points
+        self.nose = self._seen("nose")
+        self.has_head = self.nose | self.either("ear")
 
-    def seen(self, *points: str) -> Bools:
-        return np.logical_and.reduce([self.cues[f"{point}_c"] >= self.cut for point in points])
+    def _seen(self, point: str) -> Bools:
+        confidence = self.cues[f"{point}_c"]
+        return (confidence >= self._cut) & (confidence > 0)
 
-    def across(self, part: str) -> Floats:
-        return self.cues[f"left_{part}_x"] - self.cues[f"right_{part}_x"]
+    def both(self, part: str) -> Bools:
+        return self._seen(f"left_{part}") & self._seen(f"right_{part}")
+
+    def either(self, part: str) -> Bools:
+        return self._seen(f"left_{part}") | self._seen(f"right_{part}")
+
+    def pair(self, part: str) -> tuple[Floats, Floats]:
+        """A pair's breadth in heads, negative from behind, and the nose's offset in breadths."""
+        left, right = self.cues[f"left_{part}_x"], self.cues[f"right_{part}_x"]
+        offset = ratio(np.abs(self.cues["nose_x"] - (left + right) / 2), left - right)
+        return np.where(self.both(part), ratio(left - right, self.head), np.nan), offset
 
 
-def _first(*conditions: Bools) -> np.ndarray:
+def _first(*conditions: Bools) -> Ints:
     """The number of the first condition that holds; one past the last where none does."""
     return np.select(conditions, range(len(conditions)), len(conditions))
 
 
-def _contact(figures: _Figures) -> np.ndarray:
-    cues = figures.cues
-    middle = (cues["left_eye_x"] + cues["right_eye_x"]) / 2
-    yaw = ratio(np.abs(cues["nose_x"] - middle), figures.across("eye"))
-    facing = figures.seen("nose", "left_eye", "right_eye") & (figures.across("eye") > 0)
-    known = figures.seen("nose") | figures.seen("left_ear") | figures.seen("right_ear")
-    return _first(facing & (yaw < _FACING_YAW), known)
+def _contact(bodies: _Bodies) -> Ints:
+    breadth, offset = bodies.pair("eye")
+    facing = bodies.nose & (breadth > _MIN_FACING_EYES) & (offset < _MAX_FACING_OFFSET)
+    return _first(facing, bodies.has_head)
 
 
-def _angle(figures: _Figures) -> np.ndarray:
-    breadth = ratio(figures.across("shoulder"), figures.head)
-    breadth[~figures.seen("left_shoulder", "right_shoulder")] = np.nan
+def _angle(bodies: _Bodies) -> Ints:
+    breadth, offset = bodies.pair("shoulder")
     return _first(
-        breadth > _FRONTAL_BREADTH,
-        breadth > _PROFILE_BREADTH,
-        breadth > -_PROFILE_BREADTH,
-        breadth <= -_PROFILE_BREADTH,
+        (breadth > _MIN_FRONTAL_BREADTH) & bodies.nose & (offset < _MAX_FRONTAL_OFFSET),
+        breadth > _MAX_PROFILE_BREADTH,
+        breadth >= -_MAX_PROFILE_BREADTH,
+        breadth < -_MAX_PROFILE_BREADTH,
     )
 
 
-def _distance(figures: _Figures) -> np.ndarray:
-    heads = ratio(figures.cues["height"], figures.head)
-    heads[~(figures.seen("left_shoulder") | figures.seen("right_shoulder"))] = np.nan
-    return _first(heads < _CLOSE_HEADS, heads < _LONG_HEADS, heads >= _LONG_HEADS)
+def _distance(bodies: _Bodies) -> Ints:
+    heads = ratio(bodies.cues["height"], bodies.head)
+    # Without shoulders an estimated head has no scale to go by.
+    known = bodies.has_head & (bodies.either("shoulder") | (bodies.cues["head_estimated"] == 0))
+    cropped = known & ~bodies.either("ankle")
+    return _first(
+        cropped & (heads < _MAX_CLOSE_HEADS) & ~bodies.either("hip"),
+        cropped & (heads < _MAX_MEDIUM_HEADS),
+        known,
+    )
 
 
-def _place(figures: _Figures) -> np.ndarray:
-    cues = figures.cues
+def _place(bodies: _Bodies) -> Ints:
+    cues = bodies.cues
     third = 1.5 * (cues["head_x1"] + cues["head_x2"]) / cues["width"]
+    if cues.kind != "face":  # the head of someone seen from the neck down is a guess
+        third[~bodies.has_head] = np.nan
     return _first(third < 1, third <= 2, third > 2)
