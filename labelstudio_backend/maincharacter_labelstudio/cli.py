@@ -1,0 +1,124 @@
+"""`maincharacter label-studio ...`: the options. `commands` runs them."""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+
+from maincharacter.cli.options import Commands, add_command, add_engine_options, add_json_option
+from maincharacter_labelstudio import require_extra
+from maincharacter_labelstudio.settings import (
+    DEFAULT_HOST,
+    DEFAULT_PORT,
+    DEFAULT_URL,
+    PASSWORD_VARIABLE,
+    STATE_VARIABLE,
+    TOKEN_VARIABLE,
+    URL_VARIABLE,
+)
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "label-studio",
+        help="have people review the results in Label Studio",
+        description=f"Have people review the results. The token is read from {TOKEN_VARIABLE}.",
+    )
+    verbs = parser.add_subparsers(required=True, metavar="COMMAND", dest="verb")
+
+    setup = _add(verbs, "setup", "make a ready project from a folder of photos, or continue one")
+    setup.add_argument("paths", nargs="*", metavar="PATH", help="photos, or folders of them")
+    which = setup.add_mutually_exclusive_group()
+    which.add_argument("--title", help="default: the folder's name")
+    which.add_argument("--project", type=int, metavar="ID", help="use this existing project")
+    setup.add_argument("--annotators", type=int, metavar="N", help="per photo (default: 1)")
+    setup.add_argument(
+        "--blind",
+        type=float,
+        default=0.0,
+        metavar="SHARE",
+        help="withhold predictions from this share of the photos, such as 0.2",
+    )
+    setup.add_argument("--random", type=int, metavar="N", help="take a random sample, not all")
+    setup.add_argument(
+        "--least-certain", type=int, default=0, metavar="N", help="take the N least certain photos"
+    )
+    setup.add_argument("--seed", type=int, default=0, help="of the sample and the blind share")
+    _add_backend(setup, "connect the running backend")
+
+    push = _add(verbs, "push", "pre-annotate a project's tasks; a second run continues")
+    push.add_argument("project", type=int, metavar="PROJECT", help="the project's id")
+
+    pull = _add(verbs, "pull", "fetch the reviewed labels, and report on them")
+    pull.add_argument("project", type=int, metavar="PROJECT", help="the project's id")
+    pull.add_argument("--out", type=Path, required=True, metavar="labels.csv", help="a new file")
+    model = pull.add_mutually_exclusive_group()
+    model.add_argument(
+        "--people",
+        type=Path,
+        metavar="people.csv",
+        help="also write the model's results on the reviewed photos, for evaluate and fit",
+    )
+    model.add_argument("--labels-only", action="store_true", help="do not measure the model")
+    _add_expert(pull)
+    add_json_option(pull)
+
+    serve = _add(verbs, "serve", "run the ML backend, for live predictions and refits")
+    serve.add_argument("--port", type=int, default=DEFAULT_PORT, help="default: %(default)s")
+    serve.add_argument(
+        "--host",
+        default=DEFAULT_HOST,
+        help=f"default: %(default)s; any but loopback needs {PASSWORD_VARIABLE}",
+    )
+    _add_expert(serve)
+
+    check = _add(verbs, "check", "name the cause of a failure")
+    check.add_argument("project", type=int, nargs="?", metavar="PROJECT", help="the project's id")
+    _add_backend(check, "also test the backend")
+
+    for verb in (setup, push, pull):
+        verb.add_argument("--quiet", action="store_true", help="show no progress bar")
+    for verb in verbs.choices.values():
+        _add_shared(verb)
+
+
+def run(options: argparse.Namespace) -> int | None:
+    require_extra()
+    return getattr(import_module("maincharacter_labelstudio.commands"), options.verb)(options)
+
+
+def _add(verbs: Commands, name: str, summary: str) -> argparse.ArgumentParser:
+    return add_command(verbs, name, summary, run)
+
+
+def _add_backend(parser: argparse.ArgumentParser, purpose: str) -> None:
+    parser.add_argument(
+        "--backend",
+        nargs="?",
+        const=f"http://{DEFAULT_HOST}:{DEFAULT_PORT}",
+        metavar="URL",
+        help=f"{purpose}, at this address as Label Studio sees it (default: %(const)s)",
+    )
+
+
+def _add_expert(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--expert", metavar="EMAIL", help="the annotator who is the truth (default: the majority)"
+    )
+
+
+def _add_shared(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--url", help=f"of Label Studio (default: {URL_VARIABLE} or {DEFAULT_URL})")
+    parser.add_argument(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="HOST[:PORT]",
+        help="a private server that images may be fetched from",
+    )
+    parser.add_argument(
+        "--state",
+        type=Path,
+        metavar="DIR",
+        help=f"for refits and the cache (default: {STATE_VARIABLE} or your user data folder)",
+    )
+    add_engine_options(parser)

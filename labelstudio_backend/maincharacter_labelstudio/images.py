@@ -1,0 +1,149 @@
+"""Fetching the image that a task names. Task data is untrusted: anyone may have imported it."""
+
+import base64
+import re
+from collections.abc import Collection
+from urllib.parse import unquote, unquote_to_bytes
+
+import httpcore
+import httpx
+
+from maincharacter.errors import UnreadablePhoto
+from maincharacter.version import __version__
+from maincharacter_labelstudio.network import GuardedNetwork, host_and_port, time_limit
+from maincharacter_labelstudio.studio import Studio
+
+MAX_IMAGE_BYTES = 100 << 20
+MAX_SECONDS = 30.0
+MAX_REDIRECTS = 5
+UPLOADS = "/data/upload/"
+
+_CLOUD = ("s3://", "gs://", "azure-blob://", "azure-spi://")
+# The paths of Label Studio that serve images, and so the only ones that get the token.
+_MEDIA = re.compile(
+    r"/(data/upload/|data/local-files|storage-data/uploaded|(tasks|projects)/\d+/(resolve|presign))"
+)
+_TRANSPORT_ERRORS = (
+    httpcore.NetworkError,
+    httpcore.ProtocolError,
+    httpcore.UnsupportedProtocol,
+    httpx.InvalidURL,
+    ValueError,
+)
+
+
+class Images:
+    """Fetches uploads, local files and cloud storage through Label Studio, and the rest itself.
+
+    Args:
+        allowed_hosts: `host` or `host:port` of private servers, besides Label Studio.
+    """
+
+    def __init__(
+        self,
+        studio: Studio,
+        allowed_hosts: Collection[str] = (),
+        max_bytes: int = MAX_IMAGE_BYTES,
+        max_seconds: float = MAX_SECONDS,
+    ) -> None:
+        self._studio, self._max_bytes, self._max_seconds = studio, max_bytes, max_seconds
+        self._home = httpx.URL(studio.url + "/")
+        port = self._home.port or {"http": 80, "https": 443}[self._home.scheme]
+        self._pool = httpcore.ConnectionPool(
+            ssl_context=httpx.create_ssl_context(),
+            max_connections=None,
+            max_keepalive_connections=32,
+            keepalive_expiry=2,
+            network_backend=GuardedNetwork([*allowed_hosts, host_and_port(self._home.host, port)]),
+        )
+
+    def fetch(self, reference: str, task_id: int) -> bytes:
+        """The image's file. Raises `UnreadablePhoto` with the cause."""
+        try:
+            if reference.startswith("data:"):
+                self._check_size(len(reference) * 3 // 4)
+                return _decode_data_uri(reference)
+            with time_limit(self._max_seconds):
+                return self._download(self._locate(reference, task_id))
+        except _TRANSPORT_ERRORS as error:
+            raise UnreadablePhoto(f"cannot fetch the image: {error}") from None
+
+    def _locate(self, reference: str, task_id: int) -> httpx.URL:
+        if reference.startswith(_CLOUD):
+            encoded = base64.urlsafe_b64encode(reference.encode()).decode()
+            reference = f"/tasks/{task_id}/resolve/?fileuri={encoded}"
+        if _MEDIA.match(reference) or reference.startswith("/static/"):
+            return httpx.URL(self._studio.url + reference)
+        if re.match(r"https?://", reference, re.IGNORECASE):
+            return httpx.URL(reference)
+        raise UnreadablePhoto(
+            "expected an upload, a local-files path, or a cloud, http or data URI; "
+            "files on this machine are never read"
+        )
+
+    def _download(self, url: httpx.URL) -> bytes:
+        token = self._studio.authorization() if self._serves_media(url) else None
+        status, location, body = self._get(url, token)
+        if status == 401 and token and self._studio.token_kind == "personal":
+            status, location, body = self._get(url, self._studio.authorization(renew=True))
+        for _ in range(MAX_REDIRECTS):
+            if not location:
+                break
+            url = url.join(location)
+            status, location, body = self._get(url, None)
+        if location:
+            raise UnreadablePhoto(f"more than the limit of {MAX_REDIRECTS} redirects")
+        if status != 200:
+            raise UnreadablePhoto(f"{url.host} answered {status}{self._hint(url, status)}")
+        return body
+
+    def _serves_media(self, url: httpx.URL) -> bool:
+        home, path = self._home, unquote(url.path)
+        return (
+            (url.scheme, url.netloc) == (home.scheme, home.netloc)
+            and path.startswith(home.path)
+            and _MEDIA.match(path, len(home.path) - 1) is not None
+            and ".." not in re.split(r"[/\\]", path)
+        )
+
+    def _get(self, url: httpx.URL, token: str | None) -> tuple[int, str | None, bytes]:
+        """The status, where it redirects to, and the body, which is never decompressed."""
+        target = httpcore.URL(
+            scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
+        )
+        headers = {
+            "Host": url.netloc.decode(),
+            "User-Agent": f"maincharacter/{__version__}",
+            "Accept-Encoding": "identity",
+        } | ({"Authorization": token} if token else {})
+        with self._pool.stream("GET", target, headers=list(headers.items())) as response:
+            answer = httpx.Response(response.status, headers=response.headers)
+            if response.status != 200:
+                location = answer.headers["Location"] if answer.has_redirect_location else None
+                return response.status, location, b""
+            self._check_size(int(answer.headers.get("Content-Length", 0)))
+            chunks, size = [], 0
+            for chunk in response.iter_stream():
+                self._check_size(size := size + len(chunk))
+                chunks.append(chunk)
+            return 200, None, b"".join(chunks)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._max_bytes:
+            raise UnreadablePhoto(f"larger than the limit of {self._max_bytes / 2**20:g} MiB")
+
+    def _hint(self, url: httpx.URL, status: int) -> str:
+        if "/data/local-files" in url.path and status in (403, 404):
+            return (
+                "; local files need LOCAL_FILES_SERVING_ENABLED and a storage of the project "
+                "that holds the file"
+            )
+        if status == 401 and self._serves_media(url):
+            return f"; it refuses the {self._studio.token_kind} token"
+        return ""
+
+
+def _decode_data_uri(uri: str) -> bytes:
+    head, _, content = uri.partition(",")
+    data = unquote_to_bytes(content)
+    return base64.b64decode(data) if head.endswith(";base64") else data

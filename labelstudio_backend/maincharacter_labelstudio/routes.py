@@ -1,0 +1,52 @@
+"""How a photo comes to be reviewed: why it was chosen, and whether a prediction is shown."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+
+from maincharacter.errors import MainCharacterError
+from maincharacter.labels.label_studio import Json
+
+RANDOM, LEAST_CERTAIN, SELECTED = "random", "least-certain", "selected"
+BLIND, PRE_ANNOTATED = "blind", "pre-annotated"
+UNBIASED = f"{RANDOM} {BLIND}"
+_SELECTION_BY_SAMPLING = {"Uniform sampling": RANDOM, "Uncertainty sampling": LEAST_CERTAIN}
+
+
+def shuffled(names: Iterable[str], seed: int, purpose: str = "order") -> list[str]:
+    """A seeded order, in which adding names does not reorder the others."""
+    return sorted(
+        names, key=lambda name: hashlib.sha256(f"{seed}/{purpose}/{name}".encode()).digest()
+    )
+
+
+def plan(names: Sequence[str], selection: str, blind: float, seed: int) -> dict[str, str]:
+    """The route of each name, in the order given, with the share `blind` of them blind."""
+    check_share(blind)
+    withheld = set(shuffled(names, seed, BLIND)[: round(blind * len(names))])
+    return {name: f"{selection} {BLIND if name in withheld else PRE_ANNOTATED}" for name in names}
+
+
+def check_share(blind: float) -> None:
+    if not 0 <= blind <= 1:
+        raise MainCharacterError(f"expected a blind share from 0 to 1, got {blind}")
+
+
+def is_blind(task: Json) -> bool:
+    return str(task["data"].get("route")).endswith(BLIND)
+
+
+def route_taken(task: Json, sampling: str, saw_prediction: bool) -> str:
+    """The planned route, unless what happened is less trustworthy.
+
+    Args:
+        sampling: the project's setting, which decides for tasks without a plan.
+        saw_prediction: whether any annotator started from a prediction.
+    """
+    planned = str(task["data"].get("route")).partition(" ")[0]
+    has_plan = planned in (RANDOM, LEAST_CERTAIN, SELECTED)
+    by_sampling = _SELECTION_BY_SAMPLING.get(sampling, SELECTED)
+    # A prediction that was merely there to look at may have been seen too.
+    blind = not saw_prediction and not task.get("predictions")
+    reordered = by_sampling == LEAST_CERTAIN and not blind
+    selection = planned if has_plan and not reordered else by_sampling
+    return f"{selection} {BLIND if blind else PRE_ANNOTATED}"
