@@ -35,7 +35,7 @@ VARIABLES = {
         },
     ),
     "distance": Variable(
-        "Social distance, by how much of the figure the frame has room for",
+        "How much of the figure the frame has room for",
         {
             "close": "head and shoulders or chest",
             "medium": "down to the waist or knees",

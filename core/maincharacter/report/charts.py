@@ -35,7 +35,7 @@ def histograms(collection: Collection) -> list[Histogram]:
     if len(certainty := photos["certainty"].drop_nulls().drop_nans()):
         tenths = np.bincount((certainty.clip(0, 0.95) * 10).cast(pl.Int64), minlength=10)
         bars = {f"{tenth / 10:.1f}": int(count) for tenth, count in enumerate(tenths)}
-        found.append(Histogram("The method's certainty, from", bars))
+        found.append(Histogram("The method's certainty, in tenths", bars))
     return found
 
 

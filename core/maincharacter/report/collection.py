@@ -6,8 +6,9 @@ from typing import Self
 import polars as pl
 
 from maincharacter import coding, columns
+from maincharacter.coding import Variable
 from maincharacter.columns import CORNERS, OK, UNREADABLE, number, whole
-from maincharacter.cues import CUE_SETS
+from maincharacter.cues import CUE_SETS, expression
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.outcomes import READS
 from maincharacter.report.groups import Groupings, grouping_columns
@@ -22,13 +23,23 @@ DERIVED = {
     "face_y": number("Middle of the facial rectangle, from 0 (top edge) to 1 (bottom edge)"),
     "face_height": number("Height of the facial rectangle as a share of the photo's"),
 }
+CATEGORIES = coding.VARIABLES | {
+    "expression": Variable(
+        "How the face looks, which need not be what the person feels",
+        dict.fromkeys(expression.EXPRESSIONS, ""),
+    ),
+    "group_affect": Variable(
+        "The apparent expressions of a photo's faces, taken together",
+        dict.fromkeys(expression.AFFECTS, ""),
+    ),
+}
 _OF_PHOTO = ("width", "height", "content_hash", "group_affect", *SETTINGS)
 _OPTIONAL = (*columns.RESULT, *coding.COLUMNS, "width", "height", "content_hash", *SETTINGS)
 
 
 def result_columns() -> list[str]:
     """The columns that a study analyses, which leaves out the raw cues."""
-    cues = set(measured_columns(CUE_SETS)) - {"expression", *_OF_PHOTO}
+    cues = set(measured_columns(CUE_SETS)) - {*expression.CUE_SET.columns, *_OF_PHOTO}
     return [name for name in codebook() if name not in cues]
 
 

@@ -11,20 +11,19 @@ from pathlib import Path
 import polars as pl
 
 from maincharacter import columns
-from maincharacter.coding import VARIABLES
 from maincharacter.columns import MAIN, NOBODY, OK, SIDE, UNREADABLE, Column, text
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.accuracy import Evaluation
 from maincharacter.evaluation.units import TIE
 from maincharacter.files import naming_failures, replacing
-from maincharacter.report.collection import DERIVED, Collection
+from maincharacter.report.collection import CATEGORIES, DERIVED, Collection
 from maincharacter.report.page import TEMPLATES
 from maincharacter.spreadsheet import as_csv
 from maincharacter.table import codebook
 
 FORMAT_VERSION = 1
 MANIFEST = "export.json"
-FILES = ("photos.csv", "characters.csv", "codebook.csv", "load.R", "load.sps")
+FILES = ("photos.csv", "characters.csv", "codebook.csv", "load.R", "photos.sps", "characters.sps")
 _OURS = DERIVED | {
     "status": text("Whether the photo has people, has nobody, or could not be read"),
     "role": text("The role that the table gives the person"),
@@ -34,9 +33,7 @@ _VALUES = {
     "role": {MAIN: "main character", SIDE: "side character"},
     "label": {MAIN: "main character", SIDE: "side character", TIE: "the annotators are tied"},
     "status": {OK: "has people", NOBODY: "has nobody", UNREADABLE: "could not be read"},
-    "group_affect": dict.fromkeys(("positive", "neutral", "negative"), ""),
-    "expression": {},
-    **{name: variable.values for name, variable in VARIABLES.items()},
+    **{name: variable.values for name, variable in CATEGORIES.items()},
 }
 _MAX_TEXT = 4000  # characters; SPSS holds 32,767 bytes
 
@@ -89,8 +86,10 @@ def write_export(collection: Collection, evaluation: Evaluation | None, folder: 
     }
     contents = {f"{name}.csv": as_csv(table) for name, table in tables.items()}
     contents["codebook.csv"] = as_csv(_codebook_table(entries))
-    for script in ("load.R", "load.sps"):
-        contents[script] = TEMPLATES.get_template(script).render(tables=entries).encode()
+    contents["load.R"] = TEMPLATES.get_template("load.R").render(tables=entries).encode()
+    syntax = TEMPLATES.get_template("load.sps")
+    for name in tables:
+        contents[f"{name}.sps"] = syntax.render(table=name, entries=entries[name]).encode()
     digests = {name: _digest(content) for name, content in contents.items()}
     manifest = {"format": FORMAT_VERSION, "maincharacter_files": digests}
     contents[MANIFEST] = json.dumps(manifest, indent=2).encode()

@@ -8,23 +8,15 @@ import numpy as np
 import polars as pl
 
 from maincharacter.arrays import Floats
-from maincharacter.coding import VARIABLES, Variable
 from maincharacter.columns import MAIN
 from maincharacter.evaluation.intervals import Estimate, bootstrap
 from maincharacter.evaluation.outcomes import count_by_photo
-from maincharacter.report.collection import Collection
+from maincharacter.report.collection import CATEGORIES, Collection
 
 MIN_PHOTOS = 5  # fewer give no interval: resampling them says next to nothing
 MAX_GROUPS = 30
-_MAX_VALUES = 12
+_MAX_OTHER_VALUES = 3
 POOLED = "(smaller groups)"
-_OF_PEOPLE = VARIABLES | {
-    "expression": Variable("How the face looks, which need not be what the person feels", {})
-}
-_GROUP_AFFECT = Variable(
-    "The apparent expressions of a photo's faces together",
-    {"positive": "", "neutral": "", "negative": ""},
-)
 _TITLES = {"expression": "Apparent expression", "distance": "Social distance"}
 
 
@@ -78,9 +70,9 @@ def overview(collection: Collection) -> Topic:
         Measure("Photos with people", occupied, everyone),
         Measure("People per photo with people", people, occupied, False),
         Measure("Main characters per photo with people", mains, occupied, False),
-        Measure("Photos with people that have one main character", 1.0 * (mains == 1), occupied),
+        Measure("Exactly one main character, of photos with people", 1.0 * (mains == 1), occupied),
         Measure(
-            "Main character's face height, of the frame's",
+            "Height of a main character's face, as a share of the frame",
             heights,
             np.bincount(number, minlength=photos.height) * 1.0,
         ),
@@ -92,8 +84,8 @@ def coded_topics(collection: Collection, role: str) -> list[Topic]:
     """The shares of each value among the people of one role, for the variables that have values."""
     people, photos = collection.people, collection.readable.height
     return [
-        _shares(people.filter(role=role), photos, name, variable, people[name])
-        for name, variable in _OF_PEOPLE.items()
+        _shares(people.filter(role=role), photos, people[name])
+        for name in CATEGORIES
         if name in people and people[name].count()
     ]
 
@@ -102,16 +94,14 @@ def affect_topics(collection: Collection) -> list[Topic]:
     photos, name = collection.readable, "group_affect"
     if name not in photos or not photos[name].count():
         return []
-    return [_shares(photos, photos.height, name, _GROUP_AFFECT, photos[name])]
+    return [_shares(photos, photos.height, photos[name])]
 
 
-def _shares(
-    rows: pl.DataFrame, photos: int, name: str, variable: Variable, found: pl.Series
-) -> Topic:
+def _shares(rows: pl.DataFrame, photos: int, found: pl.Series) -> Topic:
     """Values that only `found` has, as after a person's corrections, follow the known ones."""
-    by_count = found.drop_nulls().rename("value").value_counts()
-    by_count = by_count.sort("count", "value", descending=[True, False])
-    values = list(dict.fromkeys([*variable.values, *by_count["value"].head(_MAX_VALUES)]))
+    name, variable = found.name, CATEGORIES[found.name]
+    others = [value for value in _by_frequency(found) if value not in variable.values]
+    values = [*variable.values, *others[:_MAX_OTHER_VALUES]]
     tests = {f"is_{at}": pl.col(name) == value for at, value in enumerate(values)}
     known, *counts = count_by_photo(rows, photos, known=pl.col(name).is_not_null(), **tests).T
     return Topic(
@@ -135,13 +125,12 @@ def estimate(topics: list[Topic]) -> list[list[Figure]]:
 
 def compare(name: str, groups: pl.Series, topics: list[Topic]) -> Comparison:
     """Each measure in each group, and its difference from the others. Ungrouped photos stay out."""
-    sizes = groups.drop_nulls().rename("group").value_counts()
-    largest = sizes.sort("count", "group", descending=[True, False])["group"]
-    kept = sorted(largest.head(MAX_GROUPS - (len(largest) > MAX_GROUPS)), key=_natural_order)
+    largest = _by_frequency(groups)
+    kept = sorted(largest[: MAX_GROUPS - (len(largest) > MAX_GROUPS)], key=_natural_order)
     pooled = len(largest) - len(kept)
     labels = [*kept, POOLED] if pooled else kept
     if len(labels) < 2:
-        return Comparison(name, dict(sizes.rows()), 0, groups.null_count(), {})
+        return Comparison(name, dict.fromkeys(labels, groups.count()), 0, groups.null_count(), {})
     grouped = groups.is_not_null().arg_true().to_numpy()
     number = groups.drop_nulls().replace_strict(kept, range(len(kept)), default=len(kept))
     order = grouped[np.argsort(number.to_numpy(), kind="stable")]
@@ -169,6 +158,11 @@ def compare(name: str, groups: pl.Series, topics: list[Topic]) -> Comparison:
     return Comparison(name, photos, pooled, groups.null_count(), figures)
 
 
+def _by_frequency(values: pl.Series) -> list[str]:
+    counts = values.drop_nulls().rename("value").value_counts()
+    return counts.sort("count", "value", descending=[True, False])["value"].to_list()
+
+
 def _as_matrix(measures: list[Measure]) -> Floats:
     return np.stack([part for m in measures for part in (m.top, m.bottom)], axis=1)
 
@@ -186,13 +180,10 @@ def _figure(
 
 def _if_sound(found: Estimate, photos: int | np.integer) -> Estimate:
     """Without its interval where that would claim too much, as 0% to 0% does."""
-    return found if photos >= MIN_PHOTOS and found.low != found.high else Estimate(found.value)
+    width = (found.high or 0) - (found.low or 0)
+    return found if photos >= MIN_PHOTOS and width > 1e-9 else Estimate(found.value)
 
 
-def _natural_order(label: str) -> tuple[list[str], str]:
+def _natural_order(label: str) -> tuple[str, str]:
     """Sorts `day 2` before `day 10`."""
-    return [part.rjust(20, "0") if part.isdigit() else part for part in _parts(label)], label
-
-
-def _parts(label: str) -> list[str]:
-    return re.split(r"(\d+)", label.casefold())
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), label.casefold()), label

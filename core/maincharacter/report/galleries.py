@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from PIL.Image import Image
 
 from maincharacter.coding import VARIABLES
 from maincharacter.columns import CORNERS, MAIN
@@ -23,8 +24,8 @@ from maincharacter.photos import Source, is_skipped_folder
 from maincharacter.pixels import Photo, content_hash, opened
 from maincharacter.report.collection import Collection
 
-# Three galleries of noise, the worst case for JPEG, stay under 8 MB.
-MAX_CASES, _PICTURE_SIDE, _QUALITY = 12, 480, 75
+MAX_CASES, _PICTURE_SIDE = 12, 640
+_MAX_PICTURE_BYTES = 150_000  # three full galleries then take at most 7.2 MB of the page
 _MAX_SUBFOLDERS = 500
 
 PathLike = str | os.PathLike[str]
@@ -144,6 +145,13 @@ def _picture(photo: dict[str, Any], people: pl.DataFrame, files: Iterable[Path])
             if content_hash(data) == photo["content_hash"]:
                 rectangles = people.select("role", *CORNERS).rows()
                 drawn = draw_rectangles(Photo(photo["photo"], data), rectangles, _PICTURE_SIDE)
-                drawn.save(buffer := io.BytesIO(), "JPEG", quality=_QUALITY)
-                return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+                return _data_address(drawn)
     return None
+
+
+def _data_address(picture: Image) -> str:
+    for quality in (75, 40, 5):
+        picture.save(buffer := io.BytesIO(), "JPEG", quality=quality)
+        if buffer.tell() <= _MAX_PICTURE_BYTES:
+            break
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -10,7 +10,7 @@ from maincharacter.errors import MainCharacterError
 from maincharacter.labels.names import join_names
 from maincharacter.spreadsheet import find_sheet, plain_name
 
-MAX_GROUPINGS = 8
+MAX_GROUPINGS = 5
 NAME_COLUMNS = ("photo", "file", "filename", "file_name", "filepath", "path", "image")
 _TOP_FOLDER = "(no subfolder)"
 

@@ -1,9 +1,8 @@
 * Encoding: UTF-8.
-* Loads the datasets photos and characters. First put this file's folder on the next line.
+* Loads {{ table }}.csv. First put this file's folder on the next line.
 CD '.'.
 PRESERVE.
 SET DECIMAL=DOT.
-{% for table, entries in tables.items() %}
 
 GET DATA /TYPE=TXT /FILE='{{ table }}.csv' /ENCODING='UTF8'
   /ARRANGEMENT=DELIMITED /FIRSTCASE=2 /DELCASE=LINE /DELIMITERS=',' /QUALIFIER='"'
@@ -34,6 +33,5 @@ VARIABLE LABELS {{ entry.name }} '{{ entry.meaning[:180] | replace("'", "''") }}
 EXECUTE.
 {% for entry in entries if entry.type == "category" %}
 DELETE VARIABLES {{ entry.name }}_text.
-{% endfor %}
 {% endfor %}
 RESTORE.
