@@ -22,7 +22,7 @@ from maincharacter.arrays import Floats, Pixels
 from maincharacter.engine import Engine
 from maincharacter.photos import Source
 
-# A variant is a list of steps. The full-size photos are few, and alone true to life in sharpness.
+# A variant is a list of steps. The full-size photos are few, and alone true in sharpness.
 VARIANTS = {
     "yolo": {
         "captions-train": [

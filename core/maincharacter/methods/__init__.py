@@ -8,8 +8,9 @@ from maincharacter.errors import MainCharacterError
 if TYPE_CHECKING:
     from maincharacter.methods.base import Method
 
-DEFAULT_METHOD = "paper"
+DEFAULT_METHOD = "learned"
 _HOMES = {
+    "learned": ("learned", "METHOD"),
     "paper": ("paper", "METHOD"),
     "center": ("baselines", "CENTER"),
     "saliency": ("baselines", "SALIENCY"),

@@ -1,0 +1,63 @@
+"""Features that judge a person in relation to the others in the photo."""
+
+import numpy as np
+
+from maincharacter import boxes
+from maincharacter.arrays import Floats, Ints, ratio
+from maincharacter.methods.features import Scene
+
+
+def company_features(scene: Scene) -> list[Floats]:
+    """`(n,)` features. Each of the others counts as much as the detector trusts them."""
+    blocks = scene.groups.blocks(1 << 16)
+    values = np.concatenate([_compare(scene, rows).reshape(rows.size, -1) for rows in blocks])
+    features = np.empty_like(values)
+    features[np.concatenate([rows.ravel() for rows in blocks])] = values
+    return list(features.T)
+
+
+def _compare(scene: Scene, rows: Ints) -> Floats:
+    """`(photos, people, features)`. Pairs are indexed (photo, person, other)."""
+
+    def pair(values: Floats) -> tuple[Floats, Floats]:
+        return values[rows][:, :, None], values[rows][:, None]
+
+    own, weight = pair(scene.confidence)
+    weight = weight * (1 - np.eye(rows.shape[1]))
+    ahead = weight > own
+    (head, other_head), (body, other_body) = pair(scene.head), pair(scene.body)
+    (side, other_side), (face, other_face) = pair(scene.body_side), pair(scene.head_side)
+    offset = boxes.centre(head) - boxes.centre(other_head)
+    apart = np.hypot(offset[..., 0], offset[..., 1]) / (face + other_face)
+    larger, larger_head = np.log(other_side / side), np.log(other_face / face)
+    shared = boxes.overlap(body, other_body)
+    covered, covering = shared / side**2, shared / other_side**2
+    same_head = np.exp(-((3 * apart) ** 2))
+    others = weight * (1 - same_head)  # without second detections of the same person
+    alike = np.exp(-((larger / 0.35) ** 2) - (larger_head / 0.4) ** 2)
+    near = np.exp(-apart / 3)
+    turn, other_turn = pair(scene.turn)
+    toward = np.sign(offset[..., 0])
+    rival = others**4 / (np.sum(others**4, axis=2, keepdims=True) + 1e-6)
+
+    strongest = [
+        same_head * ahead, same_head * weight, np.minimum(covered, covering) * ahead,
+        covered * weight, covering * weight, others, others * alike, others * near, others * alike * near,
+    ]  # fmt: skip
+    counts = [
+        others, others * (larger > 0), others * (larger_head > 0), others * alike, others * ahead,
+        others * (larger < -0.5), others * np.maximum(other_turn * toward, 0),
+    ]  # fmt: skip
+    with_rival = [
+        larger, np.abs(larger), larger_head, np.log1p(apart), np.abs(offset[..., 1]) / (side + other_side),
+        -turn * toward, other_turn * toward, (other_body[..., 3] - body[..., 3]) / (side + other_side),
+    ]  # fmt: skip
+    return np.stack(
+        [
+            *(value.max(axis=2) for value in strongest),
+            *(np.log1p(value.sum(axis=2)) for value in counts),
+            *((value * rival).sum(axis=2) for value in with_rival),
+            ratio(own[..., 0], np.maximum(own[..., 0], weight.max(axis=2))),
+        ],
+        axis=2,
+    )

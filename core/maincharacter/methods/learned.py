@@ -1,0 +1,151 @@
+"""The learned method: a calibrated probability for each person, and what it is made of."""
+
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+
+from maincharacter.arrays import Bools, Floats
+from maincharacter.columns import number
+from maincharacter.cues.base import Cues, Parameters
+from maincharacter.methods.base import (
+    DATA_FOLDER,
+    DETECTION_PARAMETERS,
+    Decision,
+    Examples,
+    Method,
+    Parameter,
+)
+from maincharacter.methods.company import company_features
+from maincharacter.methods.features import Scene, own_features
+from maincharacter.methods.network import Ensemble
+
+KINDS = ("pose", "keypoints", "face")
+TERMS = {
+    "size": "the size of the body and head",
+    "place": "the place in the frame",
+    "sharpness": "focus",
+    "colour": "colour and contrast",
+    "gaze": "facing the viewer",
+    "visibility": "how clearly and fully the body shows, and its posture",
+    "company": "the others in the photo",
+}
+_BLOCK_ROWS = 1024  # the networks' arrays then stay in the processor's cache
+_PULL, _BIAS_PULL = 30.0, 8.0  # the inverse variances of the prior around the start, in `fit`
+
+
+def model_file(kind: str) -> Path:
+    return DATA_FOLDER / f"learned-{kind}.npz"
+
+
+def features(cues: Cues) -> tuple[Floats, list[int]]:
+    """The `(n, inputs)` features, and the first input of each of `TERMS`."""
+    scene = Scene(cues)
+    by_term = own_features(scene) | {"company": company_features(scene)}
+    starts = list(accumulate((len(by_term[term]) for term in TERMS), initial=0))[:-1]
+    return np.array([feature for term in TERMS for feature in by_term[term]]).T, starts
+
+
+def log_odds_parts(cues: Cues) -> tuple[float, Floats]:
+    """The log-odds of the average candidate, and what each of `TERMS` adds, `(n, terms)`."""
+    inputs, starts = features(cues)
+    blocks = [
+        _model(cues.kind).explain(inputs[at : at + _BLOCK_ROWS])
+        for at in range(0, len(inputs), _BLOCK_ROWS)
+    ]
+    return blocks[0][0], np.concatenate(
+        [np.add.reduceat(parts, starts, axis=1) for _, parts in blocks]
+    )
+
+
+def decide(cues: Cues, parameters: Parameters) -> Decision:
+    base, parts = cues.once(log_odds_parts)
+    parts = parts * [parameters[f"{term}_weight"] for term in TERMS]
+    reasons = {f"why_{term}": part for term, part in zip(TERMS, parts.T, strict=True)}
+    return choose(cues, base + parameters["bias"] + parts.sum(axis=1), parameters, reasons)
+
+
+def choose(
+    cues: Cues, log_odds: Floats, parameters: Parameters, reasons: dict[str, Floats]
+) -> Decision:
+    """The set with the best expected F1.
+
+    Over a collection, naming a person raises the expected F1 exactly when their probability is
+    above half that F1, which is the threshold. A photo that surely has people also has a lead.
+    """
+    groups, score = cues.groups, _probability(log_odds)
+    confident = cues.confident(parameters)
+    likely = score > parameters["threshold"]
+    contenders = np.where(confident, score, -1.0)
+    lead = confident & (groups.rank(contenders) == 0) & ~groups.any(likely)
+    main = likely | lead
+    chosen = groups.sum(main)
+    expected_f1 = 2 * groups.sum(score * main) / np.maximum(chosen + groups.sum(score), 1e-9)
+    nobody = np.exp(groups.sum(np.log1p(-score)))
+    return Decision(
+        score,
+        main,
+        confident | main,
+        cues.box("head"),
+        np.where(chosen > 0, expected_f1, nobody),
+        reasons,
+    )
+
+
+def fit(
+    cues: Cues, examples: Examples, training_sets: list[Bools], start: Parameters
+) -> list[dict[str, float]]:
+    """Logistic regression on the terms, pulled toward the starting weights, by Newton's method."""
+    base, parts = cues.once(log_odds_parts)
+    names = [*(f"{term}_weight" for term in TERMS), "bias"]
+    inputs = np.c_[parts, np.ones(len(parts))]
+    origin, low, high = np.array(
+        [(start[n], METHOD.parameters[n].low, METHOD.parameters[n].high) for n in names]
+    ).T
+    pull = np.array([_PULL] * len(TERMS) + [_BIAS_PULL])
+    fitted = []
+    for rows in training_sets:
+        x, target, weights = (
+            inputs[rows & examples.known],
+            examples.main[rows & examples.known],
+            origin,
+        )
+        for _ in range(40):
+            score = _probability(base + x @ weights)
+            curvature = (x.T * (score * (1 - score))) @ x + np.diag(pull)
+            step = np.linalg.solve(curvature, x.T @ (score - target) + pull * (weights - origin))
+            weights = weights - step / max(1, 4 * np.abs(step).max())  # short steps cannot diverge
+        fitted.append(dict(zip(names, weights.clip(low, high).round(3).tolist(), strict=True)))
+    return fitted
+
+
+def _probability(log_odds: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.clip(log_odds, -30, 30)))
+
+
+@cache
+def _model(kind: str) -> Ensemble:
+    return Ensemble.load(model_file(kind))
+
+
+METHOD = Method(
+    "learned",
+    "A small network that weighs size, place, sharpness, colour, gaze and the others in the photo",
+    decide,
+    {
+        **{
+            f"{term}_weight": Parameter(1.0, 0, 3, f"Weight of {what}")
+            for term, what in TERMS.items()
+        },
+        "bias": Parameter(0.0, -5, 5, "Added to everyone's log-odds"),
+        "threshold": Parameter(0.43, 0, 1, "Main above this probability"),
+        **DETECTION_PARAMETERS,
+    },
+    {
+        f"why_{term}": number(f"Log-odds of being main due to {what}", 3)
+        for term, what in TERMS.items()
+    },
+    models=tuple(map(model_file, KINDS)),
+    fit=fit,
+)
