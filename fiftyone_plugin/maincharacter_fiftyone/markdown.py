@@ -1,0 +1,25 @@
+"""The App reads labels and messages as Markdown, where users' names must stay text."""
+
+import re
+
+from maincharacter.evaluation.accuracy import Evaluation
+from maincharacter.evaluation.agreement import Agreement
+from maincharacter.evaluation.text import Table
+
+
+def plain(text: object) -> str:
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", str(text))
+    return escaped.replace("\r", " ").replace("\n", "  \n")
+
+
+def table(source: Table) -> str:
+    rows = [
+        [plain(" ".join(cell.split())) for cell in row] for row in [source.header, *source.rows]
+    ]
+    rows.insert(1, ["---"] * len(source.header))
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def figures(result: Evaluation | Agreement) -> str:
+    tables = [f"**{plain(t.title)}**\n\n{table(t)}" for t in result.tables() if t.rows]
+    return "\n\n".join([*tables, *map(plain, result.notes())])

@@ -1,0 +1,111 @@
+"""The Main characters panel: its frame and tabs. Each tab's module has its events and layout."""
+
+from typing import Any
+
+import fiftyone.operators as foo
+from fiftyone.operators import types
+
+from maincharacter.errors import MainCharacterError
+from maincharacter.profile import Profile
+from maincharacter_fiftyone import PLUGIN
+from maincharacter_fiftyone.collection import Photos
+from maincharacter_fiftyone.fields import result_fields
+from maincharacter_fiftyone.markdown import plain
+from maincharacter_fiftyone.panel import evaluate, overview, tune, why
+from maincharacter_fiftyone.panel.state import DATASET, VIEW, State
+from maincharacter_fiftyone.panel.widgets import NAME, Box, event
+
+_TABS = {"Overview": overview, "Tune": tune, "Evaluate": evaluate, "Why": why}
+_SCOPES = {DATASET: "Whole dataset", VIEW: "Current view"}
+
+
+class MainCharactersPanel(
+    overview.OverviewEvents, tune.TuneEvents, evaluate.EvaluateEvents, foo.Panel
+):
+    @property
+    def config(self) -> Any:
+        return foo.PanelConfig(NAME, "Main characters", icon="portrait", surfaces="grid modal")
+
+    def execute(self, ctx: Any) -> Any:
+        try:
+            return super().execute(ctx)
+        except MainCharacterError as error:
+            ctx.ops.notify(str(error), variant="error")
+            ctx.ops.show_panel_output(self.render(ctx))
+            return None
+
+    def refresh(self, ctx: Any) -> None:
+        """Every event ends in a render."""
+
+    on_change_dataset = on_change_view = on_change_selected = on_change_current_sample = refresh
+
+    def choose(self, ctx: Any) -> None:
+        state, value = State(ctx), ctx.params["value"]
+        setting = ctx.params["path"].rpartition(".")[2]
+        if value == ctx.params.get("schema", {}).get("default"):
+            return
+        if setting == "method":
+            tune.set_sliders(state, None if value == state.applied.method else Profile(value))
+        elif setting == "tab":
+            state.set(tab=value)
+        else:
+            state.set(**{setting: value}, evaluated=None)
+            if setting in ("label_field", "scope"):
+                tune.set_sliders(
+                    state, state.profile if setting == "scope" and state.get("draft") else None
+                )
+
+    def compute(self, ctx: Any) -> None:
+        field = State(ctx).fields.label
+        params = {"label_field": field} if field else {}
+        ctx.prompt(f"{PLUGIN}/compute_main_characters", params, on_success=event("refresh"))
+
+    def render(self, ctx: Any) -> Any:
+        page = Box(p=2, pt=1, maxWidth=1000, mx="auto")
+        try:
+            if ctx.dataset is not None:
+                _render(page, State(ctx))
+        except MainCharacterError as error:
+            page.notice(plain(error), "warning")
+        return types.Property(page.content, view=page.view)
+
+
+def _render(page: Box, state: State) -> None:
+    Photos.check(state.dataset)
+    if not (results := result_fields(state.dataset)):
+        _invite(page, "No main characters yet")
+        return
+    in_modal = bool(state.ctx.current_sample)
+    tab = "Why" if in_modal else state.one_of("tab", list(_TABS))
+    top = page.box(gridTemplateColumns="minmax(0, 1fr) auto", alignItems="center")
+    if not in_modal:
+        choices = [types.Choice(name, label=name) for name in _TABS]
+        tabs = types.TabsView(choices=choices, componentsProps={"tabs": {"value": tab}})
+        top.content.str("tab", view=tabs, on_change=event("choose"))
+    pickers = top.row()
+    if len(results) > 1:
+        pickers.select(
+            "Results",
+            {name: name for name in results},
+            state.fields.label,
+            "label_field",
+            titled=False,
+        )
+    if tab != "Why":
+        pickers.select(
+            "Photos", _SCOPES, state.one_of("scope", list(_SCOPES)), "scope", titled=False
+        )
+    body = page.box(name=tab)
+    if tab == "Why" or state.counted.profiles:
+        _TABS[tab].render(body, state)
+    else:
+        _invite(body, "None of these photos has been scored")
+
+
+def _invite(page: Box, title: str) -> None:
+    box = page.empty_state(
+        title,
+        "Mark everyone in your photos as main or side, with a score and the reasons for it. "
+        "Then filter by them, tune the method, and measure it against an expert.",
+    )
+    box.button("Compute main characters", "compute", primary=True)

@@ -1,0 +1,77 @@
+"""What the user has chosen in the panel. The App sends it with each request."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+from maincharacter.columns import MAIN
+from maincharacter.labels.base import role_of
+from maincharacter.profile import Profile
+from maincharacter_fiftyone.collection import Photos, Samples
+from maincharacter_fiftyone.fields import Fields, label_fields, result_fields
+from maincharacter_fiftyone.statistics import Statistics, statistics
+
+DATASET, VIEW = "dataset", "view"
+
+
+class State:
+    """Values are stored as JSON text, since the App merges lists and objects into the old ones."""
+
+    def __init__(self, ctx: Any) -> None:
+        self.ctx, self.dataset = ctx, ctx.dataset
+
+    def get(self, name: str, default: Any = None) -> Any:
+        stored = json.loads(self.ctx.panel.get_state(self._path(name)) or "null")
+        return default if stored is None else stored
+
+    def set(self, **values: Any) -> None:
+        for name, value in values.items():
+            self.ctx.panel.set_state(self._path(name), json.dumps(value))
+
+    def one_of(self, name: str, options: list[str]) -> str:
+        """The stored choice if it is still on offer, and else the first."""
+        return self.get(name) if self.get(name) in options else next(iter(options), "")
+
+    @cached_property
+    def fields(self) -> Fields:
+        return Fields(self.one_of("label_field", result_fields(self.dataset)))
+
+    @cached_property
+    def samples(self) -> Samples:
+        return self.ctx.view if self.get("scope") == VIEW else self.dataset
+
+    @cached_property
+    def photos(self) -> Photos:
+        return Photos.of(self.samples)
+
+    @property
+    def counted(self) -> Statistics:
+        return statistics(self.photos, self.fields)
+
+    @property
+    def applied(self) -> Profile:
+        """The profile that most of the photos have."""
+        return Profile.from_label(self.counted.profiles.most_common(1)[0][0])
+
+    @property
+    def profile(self) -> Profile:
+        """The profile on the sliders."""
+        return Profile.from_dict(draft) if (draft := self.get("draft")) else self.applied
+
+    @cached_property
+    def expert(self) -> str:
+        return self.one_of("expert", label_fields(self.dataset))
+
+    @cached_property
+    def main_labels(self) -> list[str]:
+        """The expert's labels, if none of them says main and the user must choose."""
+        words = self.dataset.distinct(f"{self.expert}.detections.label")
+        roles = set(map(role_of, words))
+        return words[:50] if None in roles and MAIN not in roles else []
+
+    @property
+    def main_label(self) -> str | None:
+        return self.get("main_label") if self.get("main_label") in self.main_labels else None
+
+    def _path(self, name: str) -> str:
+        return f"chosen.d{self.dataset._doc.id}.{name}"  # the panel outlives a change of dataset

@@ -1,0 +1,170 @@
+"""The Tune tab: sliders with a preview, fitting, and profiles."""
+
+import base64
+import json
+import math
+from typing import Any
+
+from fiftyone.operators import types
+
+from maincharacter.columns import MAIN, SIDE
+from maincharacter.draw import COLOURS
+from maincharacter.errors import MainCharacterError
+from maincharacter.methods import METHODS, get_method
+from maincharacter.methods.base import DETECTION_PARAMETERS
+from maincharacter.profile import MAX_PROFILE_BYTES, Profile
+from maincharacter_fiftyone import PLUGIN, tuning
+from maincharacter_fiftyone.markdown import plain
+from maincharacter_fiftyone.panel.evaluate import choose_expert
+from maincharacter_fiftyone.panel.state import VIEW, State
+from maincharacter_fiftyone.panel.widgets import ACCENT, Box, event
+
+
+class TuneEvents:
+    def slide(self, ctx: Any) -> None:
+        state, name = State(ctx), ctx.params["path"].rpartition(".")[2].partition("-")[0]
+        moved = state.profile.with_parameters(**{name: round(ctx.params["value"], 3)})
+        state.set(draft=moved.to_dict(), fitted=None)
+
+    def reset(self, ctx: Any) -> None:
+        state = State(ctx)
+        set_sliders(state, Profile(state.profile.method) if ctx.params["to_defaults"] else None)
+
+    def apply(self, ctx: Any) -> None:
+        state = State(ctx)
+        profile = state.profile
+        if state.counted.profiles.total() > tuning.MAX_PREVIEWED:  # it has a progress bar
+            target = "CURRENT_VIEW" if state.get("scope") == VIEW else "DATASET"
+            chosen = {"label_field": state.fields.label, "view_target": target}
+            chosen |= {"method": profile.method, "parameters": dict(profile.parameters)}
+            ctx.prompt(f"{PLUGIN}/rescore_main_characters", chosen, on_success=event("refresh"))
+            return
+        summary = tuning.rescoring(state.samples, state.fields.label, profile).run(progress=False)
+        state.set(evaluated=None)
+        ctx.ops.notify(str(summary), variant="success")
+        ctx.ops.reload_dataset()
+
+    def show_changes(self, ctx: Any) -> None:
+        state = State(ctx)
+        changed = tuning.preview(state.photos, state.fields, state.profile).changed_photos
+        ctx.ops.set_view(state.photos.view().select(changed))
+
+    def fit(self, ctx: Any) -> None:
+        state = State(ctx)
+        result = tuning.fit_main_characters(
+            state.samples,
+            state.expert,
+            state.fields.label,
+            profile=state.profile,
+            main_label=state.main_label,
+        )
+        set_sliders(state, result.profile)
+        state.set(fitted=str(result))
+
+    def save_profile(self, ctx: Any) -> None:
+        text = json.dumps(State(ctx).profile.to_dict(), indent=2) + "\n"
+        url = f"data:application/json;base64,{base64.b64encode(text.encode()).decode()}"
+        ctx.ops.browser_download(url, "profile.json")
+
+    def load_profile(self, ctx: Any) -> None:
+        if upload := ctx.params.get("value"):
+            try:
+                stored = json.loads(base64.b64decode(upload["content"]))
+            except (ValueError, RecursionError) as error:
+                raise MainCharacterError(f"{upload['name']}: not valid JSON") from error
+            set_sliders(State(ctx), Profile.from_dict(stored))
+
+
+def set_sliders(state: State, profile: Profile | None) -> None:
+    """A slider that was moved ignores new values, so each gets a new name."""
+    state.set(draft=profile and profile.to_dict(), fitted=None, sliders=state.get("sliders", 0) + 1)
+
+
+def render(page: Box, state: State) -> None:
+    profile = state.profile
+    method = get_method(profile.method)
+    choices = page.columns(150)
+    choices.select("Method", {name: name for name in METHODS}, profile.method, "method")
+    choose_expert(choices, state)
+    page.hint(plain(method.summary))
+
+    outlook = page.box(gap=1)
+    try:
+        _preview(outlook, state)
+    except MainCharacterError as error:
+        outlook.notice(plain(error), "warning")
+        outlook.button("Compute...", "compute")
+
+    offered = {n: p for n, p in method.parameters.items() if p.tunable or n in DETECTION_PARAMETERS}
+    sliders = page.card("Weights and thresholds").columns(230, columnGap=2, rowGap=0.5, pt=0.5)
+    for name, parameter in offered.items():
+        value, title = profile.parameters[name], name.replace("_", " ").capitalize()
+        control = sliders.box(gap=0)
+        heading = control.box(gridTemplateColumns="1fr auto")
+        heading.text(title)
+        heading.text(
+            f"{value:.2f}",
+            fontWeight=600,
+            **{"color": ACCENT} if value != parameter.default else {},
+        )
+        control.hint(plain(parameter.meaning))
+        step = 0.01 if parameter.high - parameter.low <= 1 else 0.05
+        key = f"{name}-{state.get('sliders', 0)}-{state.dataset._doc.id}"
+        control.slider(key, title, value, parameter.low, parameter.high, step)
+
+    tools = page.row()
+    tools.button(
+        f"Fit to {state.expert or 'labels'}", "fit", disabled=not (state.expert and method.fit)
+    )
+    tools.button("Defaults", "reset", to_defaults=True)
+    tools.button("Save profile", "save_profile")
+    if fitted := state.get("fitted"):
+        page.notice(plain(fitted))
+    upload = types.FileView(
+        label="Load a profile", types=".json", max_size=MAX_PROFILE_BYTES, lite=True
+    )
+    page.content.uploaded_file(
+        f"upload-{state.get('sliders', 0)}", view=upload, on_change=event("load_profile")
+    )
+
+
+def _preview(box: Box, state: State) -> None:
+    profile = state.profile
+    change = tuning.preview(state.photos, state.fields, profile)
+    figures = box.columns(105, gap=1)
+    figures.figure(
+        f"{change.to_main:,}", "would become main", COLOURS[MAIN] if change.to_main else None
+    )
+    figures.figure(
+        f"{change.to_side:,}", "would cease to be", COLOURS[SIDE] if change.to_side else None
+    )
+    figures.figure(f"{len(change.changed_photos):,}", f"of {change.photos:,} photos change")
+    if state.expert:
+        try:
+            (before, photos), (after, _) = (
+                tuning.preview_f1(state.photos, state.fields, p, state.expert, state.main_label)
+                for p in (state.applied, profile)
+            )
+            figures.figure(_f1(after), f"F1 on {photos:,}; now {_f1(before)}")
+        except MainCharacterError as error:
+            box.hint(plain(f"No F1: {error}"))
+    if change.photos < change.total:
+        box.hint(f"The preview is of {change.photos:,} photos spread over all {change.total:,}.")
+    if edited := state.counted.profiles.total() - change.total:
+        box.hint(f"{edited:,} photo(s) that a person edited will stay as they are.")
+    actions = box.row()
+    is_applied = set(state.counted.profiles) == {profile.label}
+    actions.button(
+        f"Apply to {change.total:,} photos",
+        "apply",
+        primary=True,
+        disabled=is_applied or not change.total,
+    )
+    actions.button("Show those that change", "show_changes", disabled=not change.changed_photos)
+    actions.button(
+        "Undo", "reset", disabled=profile.label == state.applied.label, to_defaults=False
+    )
+
+
+def _f1(value: float) -> str:
+    return "n/a" if math.isnan(value) else f"{value:.3f}"

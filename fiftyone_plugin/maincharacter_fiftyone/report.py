@@ -1,0 +1,54 @@
+"""The core's HTML report, of a dataset or view."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from maincharacter.errors import MainCharacterError
+from maincharacter.report import Report, write_report
+from maincharacter_fiftyone.collection import Photos, Samples
+from maincharacter_fiftyone.fields import DEFAULT_FIELD, groupable_fields
+from maincharacter_fiftyone.reading import people_table, photo_names, read_label_fields
+
+
+def report_main_characters(
+    samples: Samples,
+    out: str | os.PathLike[str],
+    label_field: str = DEFAULT_FIELD,
+    *,
+    gt_field: str | None = None,
+    annotator_fields: Sequence[str] = (),
+    main_label: str | None = None,
+    group_by: Sequence[str] = (),
+    title: str | None = None,
+    export: str | os.PathLike[str] | None = None,
+) -> Report:
+    """Write the report of the method's results. Without `gt_field`, the majority is the truth.
+
+    Args:
+        group_by: sample fields to compare photos by; by default, subfolders.
+        export: a folder for tidy tables and their codebook.
+    """
+    photos = Photos.of(samples)
+    for field in set(group_by) - set(groupable_fields(photos.dataset)):
+        raise MainCharacterError(f"expected a text, number or class field to group by, got {field}")
+    people = people_table(samples, label_field).drop("sample_id")
+    names = photo_names(photos)
+    values = {f"group{index}": f"${field}" for index, field in enumerate(group_by)}
+    found = {names[str(d["_id"])]: d for d in photos.find({"filepath": True, **values})}
+    labelled = [*([gt_field] if gt_field else []), *annotator_fields]
+    labels = read_label_fields(photos, labelled, main_label) if labelled else None
+    groups = {
+        field: {name: sample[key] for name, sample in found.items() if sample.get(key) is not None}
+        for field, key in zip(group_by, values, strict=True)
+    }
+    return write_report(
+        people,
+        out,
+        photos=lambda name: Path(found[name]["filepath"]),
+        labels=labels and labels.renamed("photo", names),
+        expert=gt_field,
+        groups=groups or None,
+        title=title or photos.dataset.name,
+        export=export,
+    )

@@ -1,0 +1,68 @@
+"""The settings that a field was computed with, kept as a FiftyOne run."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Self
+
+from maincharacter.errors import MainCharacterError
+from maincharacter.profile import Profile
+from maincharacter.version import __version__
+
+FORMAT_VERSION = 1
+
+
+def run_key(label_field: str) -> str:
+    return f"maincharacter_{label_field}"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`detector`, `size` and `keypoints_field` are as the user gave them."""
+
+    profile: Profile
+    detector_name: str
+    weights: str
+    detector: str | None = None
+    size: int | None = None
+    keypoints_field: str | None = None
+    cues_for: tuple[str, ...] = ()
+    keypoints: bool = False
+
+    @classmethod
+    def load(cls, dataset: Any, label_field: str) -> Self | None:
+        key = run_key(label_field)
+        if not (dataset.has_run(key) and dataset.has_sample_field(label_field)):
+            return None
+        stored = dataset.get_run_info(key).config.serialize()
+        if stored.get("format") != FORMAT_VERSION:
+            raise MainCharacterError(
+                f"the run {key} has format {stored.get('format')!r}; expected {FORMAT_VERSION}"
+            )
+        stored["profile"] = Profile.from_dict(stored["profile"])
+        stored["cues_for"] = tuple(stored["cues_for"])
+        return cls(**{field.name: stored[field.name] for field in fields(cls)})
+
+    def save(self, dataset: Any, label_field: str) -> None:
+        config = dataset.init_run(
+            **asdict(self) | {"profile": self.profile.to_dict(), "cues_for": list(self.cues_for)},
+            format=FORMAT_VERSION,
+            label_field=label_field,
+            maincharacter_version=__version__,
+        )
+        if dataset.has_run(key := run_key(label_field)):
+            dataset.update_run_config(key, config)
+        else:
+            dataset.register_run(key, config)
+
+    def difference(self, earlier: Self) -> str | None:
+        """What keeps these settings from continuing the earlier ones."""
+        compared = {
+            "detector": (earlier.detector_name, self.detector_name),
+            "weights": (earlier.weights, self.weights),
+            "profile": (earlier.profile.label, self.profile.label),
+            "extra cues": (sorted(earlier.cues_for), sorted(self.cues_for)),
+            "keypoints": (earlier.keypoints, self.keypoints),
+        }
+        changes = (
+            f"{what} {old}, not {new}" for what, (old, new) in compared.items() if old != new
+        )
+        return next(changes, None)

@@ -1,0 +1,86 @@
+"""What the overview shows, counted by the database in one pass, and the views behind its bars."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from fiftyone import ViewField as F
+
+from maincharacter.columns import MAIN
+from maincharacter_fiftyone.collection import Photos, Samples
+from maincharacter_fiftyone.fields import Fields
+from maincharacter_fiftyone.memory import Memory
+
+SCORE_BINS, COLUMNS, ROWS, MOST_LEADS = 20, 9, 6, 4
+
+_COUNTED = Memory(4)
+
+
+def _bin(share: Any, bins: int) -> Any:
+    return (share * bins).floor().max(0).min(bins - 1)
+
+
+_BOX = F("bounding_box")
+_SCORE_BIN = _bin(F("confidence"), SCORE_BINS)
+_COLUMN, _ROW = _bin(_BOX[0] + _BOX[2] / 2, COLUMNS), _bin(_BOX[1] + _BOX[3] / 2, ROWS)
+
+
+@dataclass
+class Statistics:
+    """Photos by status (None: not processed), by number of leads and by profile; and people."""
+
+    statuses: Counter[str | None] = field(default_factory=Counter)
+    leads: Counter[int] = field(default_factory=Counter)
+    profiles: Counter[str] = field(default_factory=Counter)
+    roles: Counter[str] = field(default_factory=Counter)
+    scores: Counter[tuple[str, int]] = field(default_factory=Counter)  # by role and bin
+    places: Counter[tuple[int, int]] = field(default_factory=Counter)  # main, by column and row
+
+
+def statistics(photos: Photos, fields: Fields) -> Statistics:
+    return _COUNTED.once((photos.revision(), fields), lambda: _count(photos, fields))
+
+
+def with_score(samples: Samples, fields: Fields, role: str, score_bin: int) -> Samples:
+    return samples.filter_labels(fields.label, (F("label") == role) & (score_bin == _SCORE_BIN))
+
+
+def with_place(samples: Samples, fields: Fields, column: int, row: int) -> Samples:
+    is_there = (F("label") == MAIN) & (column == _COLUMN) & (row == _ROW)
+    return samples.filter_labels(fields.label, is_there)
+
+
+def with_leads(samples: Samples, fields: Fields, leads: int) -> Samples:
+    return samples.match({fields["main"]: {"$gte": leads} if leads == MOST_LEADS else leads})
+
+
+def _count(photos: Photos, fields: Fields) -> Statistics:
+    def when_main(value: Any) -> Any:
+        return (F("label") == MAIN).if_else(value, None)
+
+    keys = (F("label"), _SCORE_BIN, when_main(_COLUMN), when_main(_ROW))
+    person = [key.to_mongo(prefix="$$this") for key in keys]
+    small = {
+        "photo": [
+            f"${path}" for path in (fields["status"], fields["main"], f"{fields.record}.profile")
+        ],
+        "people": {"$map": {"input": f"${fields.detections}", "in": person}},
+    }
+    facets = {
+        "photos": [{"$sortByCount": "$photo"}],
+        "people": [{"$unwind": "$people"}, {"$sortByCount": "$people"}],
+    }
+    counted = Statistics()
+    for part in photos.aggregate({"$project": small}, {"$facet": facets}):
+        for group in part["photos"]:
+            (status, leads, profile), count = group["_id"], group["count"]
+            counted.statuses[status] += count
+            if profile:
+                counted.profiles[profile] += count
+                counted.leads[min(leads or 0, MOST_LEADS)] += count
+        for group in part["people"]:
+            (role, score_bin, column, row), count = group["_id"], group["count"]
+            counted.roles[role] += count
+            counted.scores[role, score_bin] += count
+            counted.places[column, row] += count
+    return counted

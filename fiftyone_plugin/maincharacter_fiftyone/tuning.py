@@ -1,0 +1,211 @@
+"""Other roles from the stored cues: previewing them, applying them, and fitting to labels."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from maincharacter.columns import CORNERS, MAIN, SIDE
+from maincharacter.cues import Cues
+from maincharacter.errors import MainCharacterError
+from maincharacter.evaluation.fitting import Fit, fit
+from maincharacter.evaluation.outcomes import confusion, f1_score, outcomes, truth_for
+from maincharacter.evaluation.units import Truth
+from maincharacter.methods import get_method
+from maincharacter.methods.base import Decision
+from maincharacter.profile import Profile, ProfileLike, choose_profile
+from maincharacter.scoring import candidates_of, check_cues, rescore
+from maincharacter_fiftyone import record, views
+from maincharacter_fiftyone.collection import Document, Photos, Samples
+from maincharacter_fiftyone.compute import PHOTOS_PER_WRITE, Job, Progress
+from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields
+from maincharacter_fiftyone.memory import Memory
+from maincharacter_fiftyone.reading import MATCHED_ON, read_label_fields
+from maincharacter_fiftyone.runs import Settings
+from maincharacter_fiftyone.writing import Summary, Writer
+
+MAX_PREVIEWED = 25_000  # of more photos, an evenly spread share is previewed
+
+_CUES, _ROLES = Memory(2), Memory(2)  # each of all photos, and of the labelled ones
+
+
+def rescore_main_characters(
+    samples: Samples,
+    label_field: str = DEFAULT_FIELD,
+    *,
+    method: str | None = None,
+    profile: ProfileLike = None,
+    overwrite_edits: bool = False,
+    progress: Progress = None,
+) -> Summary:
+    """Give the samples the roles of another method or profile. No photo is opened.
+
+    Detections keep their ids, tags and any attributes of yours.
+    """
+    chosen = choose_profile(method, profile)
+    return rescoring(samples, label_field, chosen, overwrite_edits).run(progress)
+
+
+def rescoring(
+    samples: Samples, label_field: str, profile: Profile, overwrite_edits: bool = False
+) -> Job:
+    """`rescore_main_characters` as a job. What cannot be scored is refused before any write."""
+    chosen = Photos.of(samples)
+    dataset = chosen.dataset
+    fields = Fields.of(dataset, label_field)
+    photos = chosen.matching(fields.has_cues)
+    free = {} if overwrite_edits else {"$expr": {"$not": fields.is_edited}}
+    grouped = photos.aggregate({"$match": free}, {"$group": {"_id": f"${fields.record}.detector"}})
+    if len(detectors := {group["_id"] for group in grouped}) > 1:
+        raise MainCharacterError(
+            f"{label_field} mixes the detectors {' and '.join(sorted(detectors))}: "
+            "compute it again, with overwrite"
+        )
+    for detector in detectors:
+        profile.check_detector(detector)
+    if get_method(profile.method).needs:
+        for part in photos.matching(free).chunks(MAX_PREVIEWED):
+            check_cues(_cue_table(part, fields), profile)
+    fields.declare(dataset, profile.method)
+    writer = Writer(photos, fields, overwrite_edits)
+
+    def steps() -> Iterator[int]:
+        for part in photos.chunks(PHOTOS_PER_WRITE):
+            writer.rewrite(part, partial(rescore, profile=profile))
+            yield len(part)
+        if chosen.ids is None and (settings := Settings.load(dataset, label_field)):
+            replace(settings, profile=profile).save(dataset, label_field)
+
+    return Job(len(photos), views.refreshing(steps(), dataset, fields), writer.summary)
+
+
+def fit_main_characters(
+    samples: Samples,
+    gt_field: str,
+    label_field: str = DEFAULT_FIELD,
+    *,
+    method: str | None = None,
+    profile: ProfileLike = None,
+    main_label: str | None = None,
+) -> Fit:
+    """Fit a profile to the labels in `gt_field`. Nothing is written: rescore with `.profile`.
+
+    It starts from `method` or `profile`, and without either from the field's own profile.
+    """
+    photos = Photos.of(samples)
+    fields = Fields.of(photos.dataset, label_field)
+    labels = read_label_fields(photos, [gt_field], main_label)
+    if not (method or profile) and (settings := Settings.load(photos.dataset, label_field)):
+        profile = settings.profile
+    people = _cue_table(photos.matching({gt_field: {"$ne": None}}), fields)
+    return fit(people, labels, profile=choose_profile(method, profile))
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What rescoring would do to the `photos` previewed, of `total` that nobody edited."""
+
+    photos: int
+    total: int
+    to_main: int
+    to_side: int
+    main_characters: int
+    changed_photos: list[str]
+
+
+def preview(photos: Photos, fields: Fields, profile: Profile) -> Preview:
+    stored = _stored(photos, fields, {"$expr": {"$not": fields.is_edited}})
+    if stored.cues is None:
+        return Preview(stored.photos, stored.total, 0, 0, 0, [])
+    main = stored.decide(profile).main
+    return Preview(
+        stored.photos,
+        stored.total,
+        int((main & ~stored.is_main).sum()),
+        int((stored.is_main & ~main).sum()),
+        int(main.sum()),
+        stored.cues.table["photo"].filter(main != stored.is_main).unique().sort().to_list(),
+    )
+
+
+def preview_f1(
+    photos: Photos, fields: Fields, profile: Profile, gt_field: str, main_label: str | None = None
+) -> tuple[float, int]:
+    """The profile's F1 against a label field, NaN if undefined, and on how many photos."""
+    stored = _stored(photos, fields, {gt_field: {"$ne": None}})
+    if stored.cues is None:
+        raise MainCharacterError(
+            f"no sample with labels in {gt_field} has people in {fields.label}"
+        )
+    if main_label not in stored.truths:
+        labels = read_label_fields(stored.chosen, [gt_field], main_label)
+        stored.truths[main_label] = truth_for(stored.frames, labels)[0]
+    truth, decision = stored.truths[main_label], stored.decide(profile)
+    people = stored.cues.table.select("photo", *MATCHED_ON).with_columns(
+        **dict(zip(CORNERS, decision.box.round(2).T, strict=True)),
+        role=pl.Series([SIDE, MAIN]).gather(decision.main.astype(np.int64)),
+    )
+    counts = confusion(outcomes(people.filter(decision.shown), truth), truth.photos.height)
+    return float(f1_score(counts.sum(axis=0))) if counts.any() else math.nan, len(counts)
+
+
+class _Stored:
+    """The cues of some photos in memory, and who is main now."""
+
+    def __init__(self, photos: Photos, fields: Fields, condition: Document) -> None:
+        mains = {"input": f"${fields.detections}", "cond": {"$eq": ["$$this.label", MAIN]}}
+        projection = {
+            "digest": f"${fields.record}.digest",
+            "main": {"$map": {"input": {"$filter": mains}, "in": "$$this.person"}},
+        }
+        found = list(photos.find(projection, fields.has_cues | condition))
+        self.total = len(found)
+        found = found[:: math.ceil(self.total / MAX_PREVIEWED) or 1]
+        self.photos, self.chosen = len(found), photos.only([photo["_id"] for photo in found])
+        self.truths: dict[str | None, Truth] = {}
+        self.cues: Cues | None = None
+        if not found:
+            return
+        # Applying changes roles but not cues, so these outlive it, with all that methods remember.
+        key = tuple((photo["_id"].binary, photo["digest"]) for photo in found)
+        self.frames, self.cues = _CUES.once(key, partial(_load, self.chosen, fields))
+        if self.cues is not None:
+            leads = pl.DataFrame(
+                [(str(photo["_id"]), person) for photo in found for person in photo["main"] or ()],
+                {"photo": pl.String, "person": pl.Int64},
+                orient="row",
+            )
+            rows = self.cues.table.select("photo", "person").with_row_index()
+            self.is_main = np.zeros(len(self.cues), bool)
+            self.is_main[rows.join(leads, ["photo", "person"], "semi")["index"]] = True
+
+    def decide(self, profile: Profile) -> Decision:
+        assert self.cues is not None
+        check_cues(self.cues.table, profile)
+        with _CUES.lock:
+            return get_method(profile.method).decide(self.cues, profile.parameters)
+
+
+def _stored(photos: Photos, fields: Fields, condition: Document) -> _Stored:
+    key = (photos.revision(), fields, repr(condition))
+    return _ROLES.once(key, partial(_Stored, photos, fields, condition))
+
+
+def _load(photos: Photos, fields: Fields) -> tuple[pl.DataFrame, Cues | None]:
+    """A row for each photo as evaluation needs it, and the candidates if there are any."""
+    table = _cue_table(photos, fields)
+    frames = table.select("photo", "width", "height").unique("photo", maintain_order=True)
+    candidates = candidates_of(table).rechunk()
+    blank = {"role": pl.lit(None, pl.String), **dict.fromkeys(CORNERS, pl.lit(None, pl.Float64))}
+    return frames.with_columns(**blank), Cues(candidates) if candidates.height else None
+
+
+def _cue_table(photos: Photos, fields: Fields) -> pl.DataFrame:
+    parts = {part: f"${fields.record}.{part}" for part in ("format", "columns", "cues")}
+    records = [(str(found["_id"]), found) for found in photos.find(parts, fields.has_cues)]
+    if not records:
+        raise MainCharacterError(f"none of these samples has results in {fields.label}")
+    return record.unpack(records)

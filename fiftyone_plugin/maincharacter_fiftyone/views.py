@@ -1,0 +1,52 @@
+"""Saved views for the usual questions."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import fiftyone as fo
+from fiftyone import ViewField as F
+
+from maincharacter.columns import MAIN, NOBODY, OK
+from maincharacter_fiftyone.collection import Photos, Samples
+from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields
+
+PATCHES = "Main character patches"
+
+
+def questions(samples: Samples, fields: Fields) -> dict[str, tuple[str, Samples]]:
+    """Each view by its name, with its description."""
+    has_people = samples.match({fields["status"]: OK})
+    return {
+        "One lead": ("Exactly one main character", samples.match({fields["main"]: 1})),
+        "Shared lead": ("Two or more main characters", samples.match({fields["main"]: {"$gt": 1}})),
+        "Nobody": ("Processed, and no person found", samples.match({fields["status"]: NOBODY})),
+        "Least certain": ("Doubtful photos first", has_people.sort_by(fields["certainty"])),
+    }
+
+
+def save_views(dataset: Any, fields: Fields) -> None:
+    """A view of the user's by one of the names stays."""
+    patches = Photos(dataset).view().filter_labels(fields.label, F("label") == MAIN)
+    views = questions(dataset, fields)
+    views[PATCHES] = ("A tile for each main character", patches.to_patches(fields.label))
+    taken = {fo.core.utils.to_slug(name) for name in dataset.list_saved_views()}
+    for name, (description, view) in views.items():
+        if fo.core.utils.to_slug(_name(name, fields)) not in taken:
+            dataset.save_view(_name(name, fields), view, description)
+
+
+def refreshing(steps: Iterable[int], dataset: Any, fields: Fields) -> Iterator[int]:
+    """The steps, and then the patches are dropped. They are a copy, which FiftyOne makes anew."""
+    try:
+        yield from steps
+    finally:
+        if dataset.has_saved_view(name := _name(PATCHES, fields)):
+            for stage in dataset._get_saved_view_doc(name).view_stages:
+                copy = (dict(json.loads(stage)["kwargs"]).get("_state") or {}).get("name")
+                if copy and fo.dataset_exists(copy):
+                    fo.load_dataset(copy).delete()
+
+
+def _name(question: str, fields: Fields) -> str:
+    return question if fields.label == DEFAULT_FIELD else f"{question} ({fields.label})"
