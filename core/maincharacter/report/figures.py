@@ -14,6 +14,7 @@ from maincharacter.evaluation.outcomes import count_by_photo
 from maincharacter.report.collection import CATEGORIES, Collection
 
 MIN_PHOTOS = 5  # fewer give no interval: resampling them says next to nothing
+FEW_PHOTOS = 30  # fewer that all agree may do so by chance, which resampling cannot see
 MAX_GROUPS = 30
 _MAX_OTHER_VALUES = 3
 POOLED = "(smaller groups)"
@@ -117,10 +118,12 @@ def estimate(topics: list[Topic]) -> list[list[Figure]]:
         return [[] for _ in topics]
     sums = _as_matrix(measures)
     estimates = iter(bootstrap(len(sums), lambda weights: _ratios(weights @ sums)))
-    return [
-        [_figure(m.label, next(estimates), m.bottom, m.is_share) for m in topic.measures]
-        for topic in topics
-    ]
+
+    def figure(measure: Measure) -> Figure:
+        found = _if_sound(next(estimates), _as_matrix([measure]))
+        return Figure(measure.label, found, int(measure.bottom.sum()), measure.is_share)
+
+    return [list(map(figure, topic.measures)) for topic in topics]
 
 
 def compare(name: str, groups: pl.Series, topics: list[Topic]) -> Comparison:
@@ -147,13 +150,13 @@ def compare(name: str, groups: pl.Series, topics: list[Topic]) -> Comparison:
     estimates = iter(bootstrap(len(sums), statistics))
     figures: dict[str, dict[str, list[Figure]]] = {}
     for title, measure in measures:
-        bottom = measure.bottom[order]
+        parts = _as_matrix([measure])[order]
         row = figures.setdefault(title, {}).setdefault(measure.label, [])
         for label, span in zip(labels, spans, strict=True):
-            own, difference = next(estimates), next(estimates)
-            inside = np.count_nonzero(bottom[span])
-            difference = _if_sound(difference, min(inside, np.count_nonzero(bottom) - inside))
-            row.append(_figure(label, own, bottom[span], measure.is_share, difference))
+            inside, outside = parts[span], np.delete(parts, span, axis=0)
+            own = _if_sound(next(estimates), inside)
+            difference = _if_sound(next(estimates), inside, outside)
+            row.append(Figure(label, own, int(inside[:, 1].sum()), measure.is_share, difference))
     photos = dict(zip(labels, counts.tolist(), strict=True))
     return Comparison(name, photos, pooled, groups.null_count(), figures)
 
@@ -171,17 +174,13 @@ def _ratios(sums: Floats) -> Floats:
     return sums[..., ::2] / sums[..., 1::2]
 
 
-def _figure(
-    label: str, found: Estimate, bottom: Floats, is_share: bool, difference: Estimate | None = None
-) -> Figure:
-    sound = _if_sound(found, np.count_nonzero(bottom))
-    return Figure(label, sound, int(bottom.sum()), is_share, difference)
-
-
-def _if_sound(found: Estimate, photos: int | np.integer) -> Estimate:
-    """Without its interval where that would claim too much, as 0% to 0% does."""
-    width = (found.high or 0) - (found.low or 0)
-    return found if photos >= MIN_PHOTOS and width > 1e-9 else Estimate(found.value)
+def _if_sound(found: Estimate, *samples: Floats) -> Estimate:
+    """Without its interval where resampling these `(photos, 2)` sums would claim too much."""
+    for sample in samples:
+        ratios = _ratios(sample[sample[:, 1] > 0])
+        if len(ratios) < MIN_PHOTOS or (len(ratios) < FEW_PHOTOS and np.ptp(ratios) == 0):
+            return Estimate(found.value)
+    return found if (found.high or 0) - (found.low or 0) > 1e-9 else Estimate(found.value)
 
 
 def _natural_order(label: str) -> tuple[str, str]:

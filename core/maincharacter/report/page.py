@@ -71,6 +71,7 @@ def render(
             for name, groups in collection.groupings.items()
         ],
         min_photos=figures.MIN_PHOTOS,
+        few_photos=figures.FEW_PHOTOS,
         galleries=galleries,
         evaluation=evaluation,
         agreement=agreement,
