@@ -28,13 +28,13 @@ def test_photos_are_found_nearby_or_named(run, photos, study):
 
 def test_metadata_as_a_spreadsheet_saves_it(run, study):
     (study / "meta.csv").write_text(
-        "Our sample\nFile name;News paper\nC:\\scans\\ADMIRAL.JPG; Späť \n;\n"
+        "Our sample\nFile name;News paper\nC:\\scans\\ADMIRAL.JPG; Späť\xa0 A \n;\n"
         "astronaut.jpg;=1+1\nastronaut.jpg;=1+1\nunused.jpg;Other\n",
         "utf-8-sig",
     )
     assert run(*REPORT, *BY_PAPER, "--export", "out")[0] == 0
     grouped = pl.read_csv("out/photos.csv").select("photo", "by_news_paper").drop_nulls()
-    assert dict(grouped.rows()) == {"admiral.jpg": "Späť", "astronaut.jpg": "'=1+1"}
+    assert dict(grouped.rows()) == {"admiral.jpg": "Späť A", "astronaut.jpg": "'=1+1"}
 
 
 @pytest.mark.parametrize(

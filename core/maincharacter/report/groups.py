@@ -64,7 +64,7 @@ def read_groups(path: Path, columns: Sequence[str], photos: pl.Series) -> Groupi
 def _as_text(value: object) -> str | None:
     if value is None or value != value:  # NaN is a missing value too
         return None
-    return str(value).strip() or None
+    return " ".join(str(value).split()) or None
 
 
 def _subfolders(photos: pl.Series) -> pl.Series:
