@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from label_studio_sdk.label_interface import LabelInterface
+from label_studio_sdk.label_interface.interface import LabelInterface
 
 from maincharacter.columns import MAIN, SIDE
+from maincharacter.draw import COLOURS
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels.base import role_of
 
-LABEL_CONFIG = """\
+LABEL_CONFIG = f"""\
 <View>
   <Header size="6" value="Who is this photo about? Give every person a box on the head." />
   <RectangleLabels name="role" toName="image" canRotate="false" strokeWidth="2" opacity="0.1">
-    <Label value="main" hotkey="1" background="#e69f00" />
-    <Label value="side" hotkey="2" background="#0072b2" />
+    <Label value="main" hotkey="1" background="{COLOURS[MAIN]}" />
+    <Label value="side" hotkey="2" background="{COLOURS[SIDE]}" />
   </RectangleLabels>
   <Choices name="clarity" toName="image" showInline="true">
     <Choice value="clear" hotkey="3" hint="It is clear who the main characters are" />

@@ -10,7 +10,7 @@ from maincharacter_labelstudio.studio import Project, Studio, web_address
 
 _TITLE_START = "maincharacter-"
 # Each call is invalid on purpose: the address is checked first, and nothing is stored.
-_ADDRESS_CHECKS = {
+_ADDRESS_CHECKS: dict[str, tuple[str, dict[str, Any]]] = {
     "ML_BLOCK_LOCAL_IP": ("/api/ml/", {"project": 0}),
     "SSRF_PROTECTION_ENABLED": ("/api/webhooks/", {"actions": ["NONE"]}),
 }
@@ -35,7 +35,7 @@ def check_address(studio: Studio, url: str) -> None:
     if blocking:
         raise MainCharacterError(
             f"Label Studio blocks {url}, since it is a private address or one that it cannot look "
-            f"up. Start Label Studio with {' '.join(blocking)}, or use push, which needs no backend."
+            f"up. Start Label Studio with {' '.join(blocking)}, or do without a backend."
         )
 
 

@@ -32,7 +32,7 @@ def check_share(blind: float) -> None:
 
 
 def is_blind(task: Json) -> bool:
-    return str(task["data"].get("route")).endswith(BLIND)
+    return str(task["data"].get("route")).split()[-1:] == [BLIND]
 
 
 def route_taken(task: Json, sampling: str, saw_prediction: bool) -> str:
@@ -42,11 +42,11 @@ def route_taken(task: Json, sampling: str, saw_prediction: bool) -> str:
         sampling: the project's setting, which decides for tasks without a plan.
         saw_prediction: whether any annotator started from a prediction.
     """
-    planned = str(task["data"].get("route")).partition(" ")[0]
+    planned, _, shown = str(task["data"].get("route")).partition(" ")
     has_plan = planned in (RANDOM, LEAST_CERTAIN, SELECTED)
     by_sampling = _SELECTION_BY_SAMPLING.get(sampling, SELECTED)
     # A prediction that was merely there to look at may have been seen too.
-    blind = not saw_prediction and not task.get("predictions")
+    blind = not (shown == PRE_ANNOTATED or saw_prediction or task.get("predictions"))
     reordered = by_sampling == LEAST_CERTAIN and not blind
     selection = planned if has_plan and not reordered else by_sampling
     return f"{selection} {BLIND if blind else PRE_ANNOTATED}"

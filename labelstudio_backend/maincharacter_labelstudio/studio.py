@@ -98,7 +98,7 @@ class Studio:
 
     def projects(self) -> list[Project]:
         with self.api("list the projects") as api:
-            return [Project.of(found) for found in api.projects.list()]
+            return list(map(Project.of, api.projects.list()))
 
     def link(self, project: Project) -> str:
         return f"{self.url}/projects/{project.id}/data"
@@ -116,6 +116,7 @@ class Studio:
             "filters": {"conjunction": "and", "items": [has_work] if annotated else []},
         }
         with self.api(f"list the tasks of project {project.id}") as api:
+            task: Any
             for task in api.tasks.list(
                 project=project.id,
                 fields="all",

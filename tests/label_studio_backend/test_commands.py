@@ -1,0 +1,280 @@
+"""The commands, on real Label Studio."""
+
+import base64
+import io
+import json
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from PIL import Image
+
+from label_studio_support import backend
+from maincharacter import read_labels, recognize
+from maincharacter.photos import find_photos
+from maincharacter.table import per_photo
+from maincharacter_labelstudio.config import LABEL_CONFIG
+from maincharacter_labelstudio.history import History
+from maincharacter_labelstudio.images import Images
+from maincharacter_labelstudio.selection import select
+from maincharacter_labelstudio.studio import Studio
+from sample_photos import scene
+from support import COMMAND, free_port, save_turned, wait_until
+
+pytestmark = [pytest.mark.xdist_group("label-studio"), pytest.mark.usefixtures("environment")]
+
+
+@pytest.fixture
+def setup(run):
+    def setup(*arguments):
+        status, out, err = run("label-studio", "setup", *arguments, "--quiet")
+        assert status == 0, err
+        return int(out.split()[1].rstrip(":")), out
+
+    return setup
+
+
+def counts(server, project):
+    return [len(task["predictions"]) for task in server.tasks(project)]
+
+
+def accept(server, task, who=None, **about):
+    (prediction,) = task["predictions"]
+    about = {"result": prediction["result"], "parent_prediction": prediction["id"], **about}
+    server.call("POST", f"/api/tasks/{task['id']}/annotations/", about | {"lead_time": 2}, who)
+
+
+def test_odd_photos_go_there_and_their_labels_fit_the_originals(server, setup, run, tmp_path):
+    folder, image = tmp_path / "odd", scene("one-lead")
+    (folder / "sub").mkdir(parents=True)
+    names = ["scan.tif", "turned.webp", "turned.png", "=ä <b>&#?.jpg", "same.jpg", "sub/same.jpg"]
+    for name in names:
+        save_turned(image, folder / name, 6)
+    (folder / "cut.jpg").write_bytes((folder / "same.jpg").read_bytes()[:3000])
+    project, out = setup(folder)
+    assert "6 random pre-annotated, 1 unreadable\n  cut.jpg: cannot decode" in out
+
+    tasks = server.tasks(project)
+    assert sorted(task["data"]["photo"] for task in tasks) == sorted(names)
+    for task in tasks:
+        uploaded = server.owner.get(task["data"]["image"]).content
+        if task["data"]["photo"].endswith(".jpg"):
+            assert uploaded == (folder / task["data"]["photo"]).read_bytes()
+        else:
+            copy = Image.open(io.BytesIO(uploaded))
+            assert (copy.format, copy.size, dict(copy.getexif())) == ("JPEG", image.size, {})
+        accept(server, task)
+
+    labels, people, local = (tmp_path / f"{name}.csv" for name in ("labels", "people", "local"))
+    assert run("label-studio", "pull", project, "--out", labels, "--people", people)[0] == 0
+    run("detect", folder, "--out", local)
+    for table in (people, local):
+        figures = json.loads(run("evaluate", table, labels, "--json")[1])
+        assert (figures["photos"], figures["f1"]) == (6, 1)
+    assert run("fit", people, labels, "--out", tmp_path / "profile.json")[0] == 0
+
+    labels.write_text("someone's edits")
+    assert "exists already" in run("label-studio", "pull", project, "--out", labels)[2]
+    assert labels.read_text() == "someone's edits"
+
+
+def test_setup_continues_its_project_and_no_other(
+    server, setup, run, photos, new_project, tmp_path
+):
+    project, _ = setup(photos, "--title", "growing", "--random", 2)
+    again, out = setup(photos, "--title", "growing", "--random", 4)
+    assert (again, counts(server, project)) == (project, [1] * 4)
+    assert "2 there before" in out
+
+    shutil.copy(photos / "nobody.jpg", tmp_path / server.tasks(project)[1]["data"]["photo"])
+    with (tmp_path / server.tasks(project)[1]["data"]["photo"]).open("ab") as file:
+        file.write(b"changed")
+    assert "another photo" in run("label-studio", "setup", tmp_path, "--title", "growing")[2]
+    new_project(title="theirs")
+    assert "another project" in run("label-studio", "setup", photos, "--title", "theirs")[2]
+
+
+def test_the_least_certain_come_after_the_random_sample(engine, photos):
+    entries = select(engine, list(find_photos([photos])), 2, 2, 0.5, progress=False)
+    assert [entry.route.split()[0] for entry in entries] == ["random"] * 2 + ["least-certain"] * 2
+    assert sum(entry.route.endswith("blind") for entry in entries) == 2
+    certainty = dict(per_photo(recognize(photos, method="paper"))["photo", "certainty"].rows())
+    chosen = [certainty.pop(entry.source.name) for entry in entries][2:]
+    assert chosen[0] <= chosen[1] <= min(certainty.values())
+
+
+def test_bulk_accepted_predictions_are_nobodys_labels(server, setup, run, photos, tmp_path):
+    project, _ = setup(photos, "--title", "in bulk")
+    action = f"/api/dm/actions?id=predictions_to_annotations&project={project}"
+    server.call("POST", action, {"selectedItems": {"all": True, "excluded": []}})
+    pull = ("label-studio", "pull", project, "--out", tmp_path / "labels.csv", "--labels-only")
+    assert "nobody has reviewed" in run(*pull)[2]
+    accept(server, server.tasks(project)[0], server.second)
+    assert "Left out: 6 annotations that nobody reviewed" in run(*pull)[1]
+    assert read_labels(tmp_path / "labels.csv").annotators == ["second@example.org"]
+
+
+@pytest.mark.parametrize("kind", ["legacy", "personal"])
+def test_every_kind_of_image_with_either_token(
+    server, run, new_project, site, photos, monkeypatch, kind
+):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", getattr(server, f"{kind}_token"))
+    data = site.pages["/a.jpg"] = (photos / "one-lead.jpg").read_bytes()
+    save_turned(scene("one-lead"), turned := io.BytesIO(), 6, format="WEBP")
+    site.pages["/turned.webp"] = turned.getvalue()
+    site.pages["/bucket/a.jpg"] = data
+    shutil.copytree(photos, server.folder / "files" / kind)
+    project = new_project(
+        [
+            f"/data/local-files/?d={kind}/one-lead.jpg",
+            f"{site.url}/a.jpg",
+            "data:image/jpeg;base64," + base64.b64encode(data).decode(),
+            "s3://bucket/a.jpg",
+            f"{site.url}/turned.webp",
+            f"/data/local-files/?d={kind}/gone.jpg",
+        ]
+    )
+    server.owner.post(f"/api/projects/{project}/import", files={"file": ("a.jpg", data)})
+    local = {"project": project, "path": str(server.folder / "files" / kind)}
+    server.call("POST", "/api/storages/localfiles", local)
+    site.pages["/bucket"] = b""  # `site` is the S3 service too
+    keys = {"aws_access_key_id": "a", "aws_secret_access_key": "b", "region_name": "us-east-1"}
+    bucket = {"project": project, "bucket": "bucket", "s3_endpoint": site.url, "presign": True}
+    server.call("POST", "/api/storages/s3/", bucket | keys)
+
+    status, out, _ = run("label-studio", "push", project, "--allow-host", site.host)
+    assert (status, counts(server, project)) == (0, [1, 1, 1, 1, 0, 0, 1]), out
+    assert "WebP with EXIF rotation" in out
+    assert "LOCAL_FILES_SERVING_ENABLED" in out
+    results = [p["result"] for task in server.tasks(project) for p in task["predictions"]]
+    assert results == results[:1] * 5
+    assert not any(header.startswith(("Token", "Bearer")) for _, header in site.requests if header)
+
+
+def test_an_expired_access_token_is_renewed(server, setup, photos, monkeypatch):
+    project, _ = setup(photos / "admiral.jpg", "--title", "expiry")
+    image = server.tasks(project)[0]["data"]["image"]
+    studios = by_our_clock, for_api, for_images = Studio(), Studio(), Studio()
+    expiring = [studio.authorization() for studio in studios][-1]
+
+    def status():
+        time.sleep(0.3)
+        return httpx.get(server.url + image, headers={"Authorization": expiring}).status_code
+
+    wait_until(lambda: status() == 401)
+    assert by_our_clock.project(project).title == "expiry"
+    # With a clock that is behind the server's, only the refusal tells.
+    sdk = "label_studio_sdk.tokens.client_ext.TokensClientExt"
+    monkeypatch.setattr(f"{sdk}._is_valid_jwt_token", lambda *args, **kwargs: True)
+    assert for_api.project(project).title == "expiry"
+    assert Images(for_images).fetch(image, 1) == (photos / "admiral.jpg").read_bytes()
+
+
+class Stall:
+    """Twelve images on `site`, of which the sixth is slow and the ninth waits for `release`."""
+
+    def __init__(self, site, photo):
+        self.reached, self.release = threading.Event(), threading.Event()
+        self.urls = [f"{site.url}/{number}.jpg" for number in range(12)]
+        site.pages |= {f"/{number}.jpg": photo for number in range(12)}
+
+        def after(wait):
+            return lambda handler: (wait(), handler.answer(200, photo))
+
+        site.pages["/5.jpg"] = after(lambda: self.release.wait(2.1))
+        site.pages["/8.jpg"] = after(lambda: (self.reached.set(), self.release.wait(60)))
+
+
+def test_a_killed_push_continues(server, run, new_project, site, photos):
+    stall = Stall(site, (photos / "astronaut.jpg").read_bytes())
+    project = new_project(stall.urls)
+    push = ["label-studio", "push", str(project), "--allow-host", site.host]
+    with subprocess.Popen([*COMMAND, *push, "--quiet"]) as process:
+        assert stall.reached.wait(60)
+        assert "another run" in run(*push)[2]
+        wait_until(lambda: any(counts(server, project)))
+        process.kill()
+    stall.release.set()
+    assert 0 < sum(counts(server, project)) < 12
+    with server.blocking_local_addresses():
+        assert run(*push)[0] == 0
+    assert counts(server, project) == [1] * 12
+    stream = server.call("GET", f"/api/projects/{project}/next")
+    assert len(stream["predictions"]) == 1
+
+
+def test_a_killed_backend_continues(server, setup, new_project, site, photos, tmp_path):
+    stall = Stall(site, (photos / "astronaut.jpg").read_bytes())
+    project, port = new_project(), free_port()
+    url = f"http://127.0.0.1:{port}"
+    arguments = (port, tmp_path / "backend.log", {}, "--allow-host", site.host, "--workers", "1")
+    action = f"/api/dm/actions?id=retrieve_tasks_predictions&project={project}"
+
+    def retrieve():
+        server.call("POST", action, {"selectedItems": {"all": True, "excluded": []}})
+
+    with backend(*arguments) as process, ThreadPoolExecutor() as pool:
+        setup("--project", project, "--backend", url)
+        blind = {"image": stall.urls[0], "route": "random blind"}
+        tasks = [*({"image": image} for image in stall.urls), blind]
+        server.call("POST", f"/api/projects/{project}/import", tasks)
+        pending = pool.submit(retrieve)
+        assert stall.reached.wait(60)
+        assert httpx.get(f"{url}/health", timeout=1).json()["status"] == "UP"
+        process.kill()
+        pending.result()
+    stall.release.set()
+    site.requests.clear()
+    (history,) = History.all(tmp_path / "state")
+    history.request()  # as if Start Training had come just before the kill
+
+    with backend(*arguments):
+        retrieve()
+        retrieve()
+        wait_until(lambda: not history.is_requested)
+        assert httpx.get(f"{url}/versions").json()["versions"] == [
+            server.call("GET", f"/api/projects/{project}")["model_version"]
+        ]
+    assert counts(server, project) == [1] * 12 + [0]
+    assert len(site.requests) <= 6  # the others were measured before the kill
+    assert [refit.outcome for refit in history.refits()] == [
+        "Not fitted: nobody has reviewed a photo yet"
+    ]
+
+
+def test_check_names_the_causes(server, run, new_project, photos, site, monkeypatch):
+    def check(*arguments):
+        status, out, err = run("label-studio", "check", *arguments)
+        assert status == ("FAILED" in out), err
+        return out
+
+    assert "FAILED" not in check()
+    assert "has no label main" in check(new_project(config=LABEL_CONFIG.replace('"main"', '"x"')))
+    assert "add --allow-host" in check(new_project([f"{site.url}/a.jpg"]))
+    assert "answered 404" in check(999_999)
+    with server.blocking_local_addresses():
+        switches = "ML_BLOCK_LOCAL_IP=false SSRF_PROTECTION_ENABLED=false"
+        assert switches in check("--backend", site.url)
+        setup = ("label-studio", "setup", photos, "--title", "blocked", "--backend", site.url)
+        assert switches in run(*setup)[2]
+    assert "blocked" not in [project.title for project in Studio().projects()]
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        assert "no Label Studio answers" in check(
+            "--url", "http://{}:{}".format(*silent.getsockname())
+        )
+
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", server.personal_token[:-4] + "AAAA")
+    assert "refuses the personal token" in check()
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", server.legacy_token)
+    kinds = {"api_tokens_enabled": True, "legacy_api_tokens_enabled": False}
+    server.call("POST", "/api/jwt/settings", kinds)
+    try:
+        assert "is a legacy token, and this Label Studio has them switched off" in check()
+    finally:
+        server.call("POST", "/api/jwt/settings", kinds | {"legacy_api_tokens_enabled": True})

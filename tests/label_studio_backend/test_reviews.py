@@ -1,0 +1,155 @@
+"""Configs, routes, regions, corrections and stored refits, without a server."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from maincharacter import Engine, MainCharacterError, Profile
+from maincharacter.labels.label_studio import region_box
+from maincharacter_labelstudio.config import LABEL_CONFIG, read_layout
+from maincharacter_labelstudio.history import History, Refit
+from maincharacter_labelstudio.predictor import Predictor
+from maincharacter_labelstudio.regions import region
+from maincharacter_labelstudio.report import report
+from maincharacter_labelstudio.reviews import read_reviews
+from maincharacter_labelstudio.routes import plan, route_taken, shuffled
+from maincharacter_labelstudio.studio import Studio
+
+LAYOUT = read_layout(LABEL_CONFIG)
+SEQUENTIAL, UNIFORM, UNCERTAIN = (f"{w} sampling" for w in ("Sequential", "Uniform", "Uncertainty"))
+
+
+def box(name, role, left, origin=None):
+    made = region(LAYOUT, name, role, (left, 0.1, left + 0.1, 0.2), None, "")
+    return made | ({"origin": origin} if origin else {})
+
+
+def annotation(who, *result, **about):
+    return {"completed_by": who, "result": list(result), "lead_time": 3, **about}
+
+
+def task(number, annotations, predictions=(), **data):
+    data = {"image": f"/data/upload/1/0123abcd-{number}.jpg", **data}
+    return {"id": number, "data": data, "annotations": annotations, "predictions": predictions}
+
+
+def test_names_and_labels_come_from_the_config():
+    layout = read_layout(
+        """<View><Image name="pic" value="$url"/>
+        <RectangleLabels name="cars" toName="pic"><Label value="car"/></RectangleLabels>
+        <RectangleLabels name="who" toName="pic">
+        <Label value="Päähenkilö" alias="p" predicted_values="main"/><Label value="Side character"/>
+        </RectangleLabels></View>"""
+    )
+    assert (layout.control, layout.image, layout.data_key) == ("who", "pic", "url")
+    assert layout.labels == {"main": "p", "side": "Side character"}
+    drawn = region(layout, "a", "main", (0, 0, 1, 1), None, "")
+    other = drawn | {"from_name": "cars", "id": "b"}
+    reviews = read_reviews([task(1, [annotation(1, drawn, other)], url="x.jpg")], layout, UNIFORM)
+    assert reviews.labels.people.select("photo", "role").rows() == [("x.jpg", "main")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("RectangleLabels", "PolygonLabels", "no <RectangleLabels>"),
+        ('value="side"', 'value="other"', "has no label side"),
+        ("<Image ", "<Text ", "is not an <Image"),
+        ('value="$image"', 'valueList="$images"', "is not an <Image"),
+        ("</View>", "", "cannot be read"),
+        ("<View>", '<!DOCTYPE a [<!ENTITY b "c">]><View>', "DOCTYPE"),
+    ],
+)
+def test_a_config_that_does_not_fit_says_what_is_missing(old, new, cause):
+    with pytest.raises(MainCharacterError, match=cause):
+        read_layout(LABEL_CONFIG.replace(old, new))
+
+
+@given(*[st.tuples(st.floats(-1, 2), st.floats(-1, 2)).map(sorted)] * 2)
+def test_regions_stay_in_the_photo_and_read_back(xs, ys):
+    corners = (xs[0], ys[0], xs[1], ys[1])
+    value = region(LAYOUT, "a", "main", corners, 0.5, "")["value"]
+    assert min(value["x"], value["y"], value["width"], value["height"]) >= 0
+    clipped = [min(max(share, 0), 1) for share in corners]
+    assert region_box(value, 1, 1) == pytest.approx(clipped, abs=2e-6)
+
+
+@given(st.sets(st.text(min_size=1), max_size=40), st.floats(0, 1), st.integers(0, 9))
+def test_the_blind_share_is_exact_and_seeded(names, share, seed):
+    routes = plan(shuffled(names, seed), "random", share, seed)
+    assert list(routes.values()).count("random blind") == round(share * len(names))
+    assert routes == plan(sorted(names), "random", share, seed)
+
+
+@pytest.mark.parametrize(
+    ("planned", "sampling", "predicted", "taken"),
+    [
+        ("random blind", SEQUENTIAL, False, "random blind"),
+        ("random blind", UNCERTAIN, False, "random blind"),
+        ("random blind", SEQUENTIAL, True, "random pre-annotated"),
+        ("random pre-annotated", UNCERTAIN, True, "least-certain pre-annotated"),
+        ("least-certain blind", UNIFORM, False, "least-certain blind"),
+        (None, UNIFORM, False, "random blind"),
+        (None, SEQUENTIAL, True, "selected pre-annotated"),
+        # Its prediction was deleted, or failed: either way, chance did not make it blind.
+        ("random pre-annotated", SEQUENTIAL, False, "random pre-annotated"),
+    ],
+)
+def test_the_route_is_what_happened(planned, sampling, predicted, taken):
+    assert route_taken({"data": {"route": planned}}, sampling, predicted) == taken
+
+
+def test_corrections_and_what_is_no_judgement():
+    shown = [box(name, "side", 0.2 * at) for at, name in enumerate(("a", "b", "c", "d", "e"))]
+    predictions, changed = [{"id": 9, "result": shown}], "prediction-changed"
+    corrected = annotation(
+        "ann",
+        box("a", "side", 0, "prediction"),
+        box("b", "main", 0.2, changed),
+        box("c", "side", 0.42, changed),
+        box("d", "main", 0.62, changed),
+        box("new", "side", 0.9, "manual"),
+        parent_prediction=9,
+    )
+    skipped = annotation("bob", *shown, was_cancelled=True, parent_prediction=9)
+    in_bulk = annotation("cy", *shown, lead_time=None, parent_prediction=9)
+    orphan = annotation("bob", box("a", "side", 0, "prediction"), parent_prediction=None)
+    tasks = [task(1, [corrected, skipped, in_bulk], predictions), task(2, [orphan]), task(3, [])]
+    figures = report(read_reviews(tasks, LAYOUT, UNIFORM))
+    assert figures.tables()[1].rows == [
+        ["ann", "random pre-annotated", "1", "1", "2", "2", "1", "1"],
+        ["bob", "random pre-annotated", "1", "0", "0", "0", "0", "0"],
+    ]
+    assert sum(figures.left_out.values()) == 3
+    assert "1 reviews are not counted" in str(figures)
+
+
+def test_two_tasks_with_one_name_stay_apart():
+    tasks = [task(n, [annotation(1, box("a", "main", 0))], photo="a.jpg") for n in (1, 2)]
+    assert list(read_reviews(tasks, LAYOUT, UNIFORM).tasks) == ["a.jpg", "a.jpg (task 2)"]
+
+
+def test_versions_follow_the_detector_and_each_projects_promoted_profile(engine, site, tmp_path):
+    studio = Studio(site.url, "token")
+    predictor = Predictor(studio, engine, tmp_path)
+    base, tuned = predictor.base, predictor.model(Profile("paper", {"threshold": 0.5}))
+    history = predictor.history("1.1")
+    history.add(Refit("then", base.version, "better", tuned.version), tuned.profile)
+    history.add(Refit("now", base.version, "no gain"), base.profile)
+
+    restarted = Predictor(studio, engine, tmp_path)
+    assert (restarted.active("1.1"), restarted.active("2.1")) == (tuned, base)
+    other = Predictor(studio, Engine("paper", size=256), tmp_path)
+    assert other.active("1.1") == other.base
+    assert len({base.version, tuned.version, other.base.version}) == 3
+
+
+@pytest.mark.parametrize("content", ["", "[]", json.dumps({"format": 2})])
+def test_a_damaged_refit_record_is_named(tmp_path, content):
+    history = History(tmp_path, "1.1")
+    history.create()
+    (history.folder / "refit-000001.json").write_text(content)
+    with pytest.raises(MainCharacterError, match=r"refit-000001\.json: not a refit record"):
+        history.active("any")
