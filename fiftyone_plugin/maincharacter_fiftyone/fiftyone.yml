@@ -14,3 +14,6 @@ operators:
   - report_main_characters
   - send_to_label_studio
   - load_from_label_studio
+secrets:
+  - LABEL_STUDIO_URL
+  - LABEL_STUDIO_API_KEY

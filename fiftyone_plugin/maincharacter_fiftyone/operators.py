@@ -1,8 +1,6 @@
 """The operators: forms around the package's functions."""
 
 from collections.abc import Iterable, Iterator
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -32,10 +30,9 @@ Context = Any  # FiftyOne's ExecutionContext
 
 
 def all_operators() -> list[type]:
-    ours = [Compute, Rescore, Evaluate, Report, MainCharactersPanel]
-    if find_spec("label_studio_sdk") and find_spec(name := f"{__package__}.label_studio_operators"):
-        ours += import_module(name).OPERATORS
-    return ours
+    from maincharacter_fiftyone.label_studio_operators import OPERATORS  # it builds on this module
+
+    return [Compute, Rescore, Evaluate, Report, MainCharactersPanel, *OPERATORS]
 
 
 class _Operator(foo.Operator):

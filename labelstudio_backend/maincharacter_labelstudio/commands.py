@@ -4,6 +4,8 @@ import logging
 from argparse import Namespace
 from pathlib import Path
 
+from tqdm import tqdm
+
 from maincharacter.cli.options import make_engine, show
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels import write_labels
@@ -17,7 +19,8 @@ from maincharacter_labelstudio.report import report
 from maincharacter_labelstudio.reviews import fetch_reviews
 from maincharacter_labelstudio.selection import select
 from maincharacter_labelstudio.studio import Project, Studio
-from maincharacter_labelstudio.uploads import add_tasks, open_project, set_annotators
+from maincharacter_labelstudio.tally import Tally
+from maincharacter_labelstudio.uploads import adding_tasks, open_project, set_annotators
 
 EXIT_CHECK_FAILED = 1
 
@@ -51,7 +54,11 @@ def setup(options: Namespace) -> None:
     print(f"Project {project.id}: {studio.link(project)}", flush=True)
     set_annotators(studio, project, options.annotators)
     if entries:
-        print(f"Photos: {add_tasks(studio, project, entries, progress=progress)}")
+        tally = Tally()
+        with tqdm(total=len(entries), desc="Uploading", unit="photo", disable=not progress) as bar:
+            for count in adding_tasks(studio, project, entries, tally):
+                bar.update(count)
+        print(f"Photos: {tally}")
     _push(predictor, project, options)
     if options.backend:
         connect(studio, project, options.backend, backend_password())

@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ class Refit:
     `base` is the version that the backend was started with; under another the refit is not used.
     """
 
+    request: str
     time: str
     base: str
     outcome: str
@@ -68,14 +70,16 @@ class History:
             scratch.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
     @property
-    def is_requested(self) -> bool:
-        """Whether a refit was asked for and has not ended. A restart takes it up again."""
-        return self._requested.exists()
+    def requested(self) -> str | None:
+        """The id of the latest request for a refit, until it is finished. It survives a restart."""
+        try:
+            return self._requested.read_text(encoding="utf-8")
+        except FileNotFoundError:
+            return None
 
     def request(self) -> None:
-        self.create()
-        with naming_failures(self._requested):
-            self._requested.touch()
+        with replacing(self._requested) as scratch:
+            scratch.write_text(uuid.uuid4().hex, encoding="utf-8")
 
     def finish_request(self) -> None:
         self._requested.unlink(missing_ok=True)

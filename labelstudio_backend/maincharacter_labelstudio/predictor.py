@@ -63,7 +63,7 @@ class Predictor:
         self.state = state or default_state()
         self.base = self.model(engine.profile)
         self._images = Images(studio, allowed_hosts)
-        columns = ",".join(engine.tabulate([Measurement("sample")]).columns)
+        columns = sorted(engine.tabulate([Measurement("sample")]).columns)
         scope = f"{__version__} {self.base.version} {studio.url} {columns}"
         self._cache = MeasurementCache(self.state, scope)
         self._workers = engine.workers or core_count()

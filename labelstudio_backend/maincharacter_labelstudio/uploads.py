@@ -2,12 +2,11 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from PIL import Image
-from tqdm import tqdm
 
 from maincharacter.batch import current_hash
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
@@ -79,19 +78,21 @@ def set_annotators(studio: Studio, project: Project, count: int | None) -> None:
         api.projects.update(project.id, maximum_annotations=count)
 
 
-def add_tasks(
+def adding_tasks(
     studio: Studio,
     project: Project,
     entries: Sequence[Entry],
+    tally: Tally,
     known_by: str = "photo",
-    progress: bool = True,
-) -> Tally:
+) -> Iterator[int]:
     """Upload the entries that the project lacks, in order, so that a rerun continues.
+
+    It yields how many entries each step dealt with.
 
     Args:
         known_by: the key of the task data that tells whether an entry is there.
     """
-    layout, tally, to_do = project.layout, Tally(), []
+    layout, to_do = project.layout, []
     present = {task["data"].get(known_by): task["data"] for task in studio.tasks(project)}
     for entry in entries:
         if (stored := present.get(_data(entry)[known_by])) is None:
@@ -104,10 +105,11 @@ def add_tasks(
                 "has changed since; choose a new title"
             )
     batch: list[_Upload] = []
-    prepared = tqdm(
-        ordered_map(_prepare, to_do), "Uploading", len(to_do), unit="photo", disable=not progress
-    )
-    for number, (entry, upload) in enumerate(zip(to_do, prepared, strict=True), 1):
+    if len(to_do) < len(entries):
+        yield len(entries) - len(to_do)
+    for number, (entry, upload) in enumerate(
+        zip(to_do, ordered_map(_prepare, to_do), strict=True), 1
+    ):
         if isinstance(upload, UnreadablePhoto):
             tally.failed[entry.source.name] = str(upload)
         else:
@@ -117,7 +119,7 @@ def add_tasks(
             _import(studio, project, layout, batch)
             tally.counts.update(upload.entry.route for upload in batch)
             batch = []
-    return tally
+        yield 1
 
 
 def _data(entry: Entry) -> Json:

@@ -15,7 +15,7 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """The one Label Studio. Its access tokens expire within seconds, in the middle of most tests."""
+    """The one Label Studio. Its access tokens expire within seconds, so during most tests."""
     with label_studio(tmp_path_factory.mktemp("label-studio"), TOKEN_SECONDS) as started:
         started.second = started.sign_up("second@example.org")
         yield started

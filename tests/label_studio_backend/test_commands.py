@@ -236,7 +236,7 @@ def test_a_killed_backend_continues(server, setup, new_project, site, photos, tm
     with backend(*arguments):
         retrieve()
         retrieve()
-        wait_until(lambda: not history.is_requested)
+        wait_until(lambda: not history.requested)
         assert httpx.get(f"{url}/versions").json()["versions"] == [
             server.call("GET", f"/api/projects/{project}")["model_version"]
         ]

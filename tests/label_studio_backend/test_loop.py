@@ -153,7 +153,11 @@ def test_from_a_folder_to_a_refitted_version(
                 region | {"value": region["value"] | {"rectanglelabels": ["main"]}}
                 for region in task["predictions"][0]["result"]
             ]
-            about = {"result": result, "lead_time": 5}
+            about = {
+                "result": result,
+                "lead_time": 5,
+                "parent_prediction": task["predictions"][0]["id"],
+            }
             for who in (server.owner, server.second):
                 server.call("POST", f"/api/tasks/{task['id']}/annotations/", about, who)
         (connection,) = server.call("GET", f"/api/ml?project={project}")
@@ -179,7 +183,7 @@ def test_from_a_folder_to_a_refitted_version(
         first.page.goto(url)
         first.page.get_by_role("link", name="The <b>loop</b>").click()
         expect(first.page.locator("#active")).to_have_text(new_version)
-        expect(first.page.locator("body")).to_contain_text("5-fold cross-validation")
+        expect(first.page.get_by_text("5-fold cross-validation")).to_have_count(1)
         expect(first.page.locator("body")).to_contain_text("Krippendorff's alpha")
         first.screenshot("backend-page")
         with first.page.expect_download() as download:

@@ -136,8 +136,8 @@ def test_versions_follow_the_detector_and_each_projects_promoted_profile(engine,
     predictor = Predictor(studio, engine, tmp_path)
     base, tuned = predictor.base, predictor.model(Profile("paper", {"threshold": 0.5}))
     history = predictor.history("1.1")
-    history.add(Refit("then", base.version, "better", tuned.version), tuned.profile)
-    history.add(Refit("now", base.version, "no gain"), base.profile)
+    history.add(Refit("1", "then", base.version, "better", tuned.version), tuned.profile)
+    history.add(Refit("2", "now", base.version, "no gain"), base.profile)
 
     restarted = Predictor(studio, engine, tmp_path)
     assert (restarted.active("1.1"), restarted.active("2.1")) == (tuned, base)
