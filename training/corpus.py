@@ -31,7 +31,9 @@ VARIANTS = {
         ],
         "captions-train-224": ["plain", "flip+grey+fade", "flip+crop"],
     },
-    "face": {"captions-train": ["plain", "flip+grey+fade", "empty"], "captions-train-224": ["plain"]},
+    "face": {
+        "captions-train": ["plain", "flip+grey+fade", "empty"], "captions-train-224": ["plain"],
+    },
 }  # fmt: skip
 
 

@@ -16,6 +16,7 @@ import polars as pl
 import torch
 from sklearn.linear_model import LogisticRegression
 
+from bystanders import with_bystanders
 from maincharacter.arrays import Bools, Floats, Ints
 from maincharacter.columns import box_names
 from maincharacter.cues import Cues
@@ -24,11 +25,20 @@ from maincharacter.cues.base import KEYPOINT_NAMES, split_columns
 from maincharacter.detectors.base import Detections
 from maincharacter.evaluation.matching import Figures, match
 from maincharacter.evaluation.units import numbered
-from maincharacter.methods.learned import KINDS, METHOD, choose, features, model_file
+from maincharacter.methods.features import Scene
+from maincharacter.methods.learned import (
+    KINDS,
+    METHOD,
+    choose,
+    first_features,
+    model_file,
+    second_features,
+)
 from maincharacter.methods.network import MAX_DEVIATIONS, Ensemble
 from maincharacter.scoring import candidates_of
 
-FOLDS, MEMBERS, HIDDEN = 5, 4, (48, 24)
+FOLDS, HIDDEN, BYSTANDER_SHARE = 5, (48, 24), 0.15
+FIRST_MEMBERS, SECOND_MEMBERS = 1, 3
 STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY, NOISE = 1000, 512, 4e-3, 0.3, 0.35
 
 
@@ -65,12 +75,18 @@ def load_corpus(folder: Path, kind: str) -> Corpus:
     partner = match(
         Figures.of(candidates), Figures.of(labels), 0.7 * candidates["confidence"].to_numpy()
     )
+    candidates = candidates.with_columns(
+        votes=np.append(labels["votes"].to_numpy(), 0)[partner],
+        fold=np.array(
+            [zlib.crc32(name.split("/")[-1].encode()) % FOLDS for name in candidates["photo"]]
+        ),
+    )
+    candidates = pl.concat(
+        [candidates, with_bystanders(candidates, int(BYSTANDER_SHARE * photos.height))]
+    )
     if kind == "keypoints":
         candidates = as_openpose(candidates)
-    fold = np.array(
-        [zlib.crc32(name.split("/")[-1].encode()) % FOLDS for name in candidates["photo"]]
-    )
-    votes = np.append(labels["votes"].to_numpy(), 0)[partner]
+    votes, fold = (candidates[name].to_numpy() for name in ("votes", "fold"))
     return Corpus(Cues(candidates), votes, fold, labels.filter(pl.col("votes") > 0.5))
 
 
@@ -93,9 +109,9 @@ def as_openpose(candidates: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def train(inputs: Floats, votes: Floats, seed: int = 0) -> Ensemble:
+def train(inputs: Floats, votes: Floats, members: int) -> Ensemble:
     """The target lies halfway between the label and the share of votes, which says more."""
-    torch.manual_seed(seed)
+    torch.manual_seed(members)
     mean, scale = inputs.mean(axis=0), inputs.std(axis=0)
     scale = np.where(scale > 1e-6, scale, 1.0)  # a detector may not give what a feature needs
     x = torch.tensor((inputs - mean) / scale).clip(-MAX_DEVIATIONS, MAX_DEVIATIONS).float()
@@ -104,7 +120,7 @@ def train(inputs: Floats, votes: Floats, seed: int = 0) -> Ensemble:
     weights = []
     for before, after in zip((x.shape[1], *HIDDEN), (*HIDDEN, 1), strict=True):
         weights += [
-            (torch.rand(MEMBERS, rows, after) * 2 - 1) / before**0.5 for rows in (before, 1)
+            (torch.rand(members, rows, after) * 2 - 1) / before**0.5 for rows in (before, 1)
         ]
     weights[0] *= varies[:, None]
     w1, b1, w2, b2, w3, b3 = (weight.requires_grad_() for weight in weights)
@@ -112,7 +128,7 @@ def train(inputs: Floats, votes: Floats, seed: int = 0) -> Ensemble:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, STEPS, pct_start=0.15)
     noise = NOISE * torch.randn(8192, x.shape[1]) * varies
     for _ in range(STEPS):
-        rows = torch.randint(len(x), (MEMBERS, BATCH))
+        rows = torch.randint(len(x), (members, BATCH))
         noisy = x[rows] + noise[torch.randint(len(noise), rows.shape)]
         output = ((noisy @ w1 + b1).relu() @ w2 + b2).relu() @ w3 + b3
         loss = torch.nn.functional.binary_cross_entropy_with_logits(output[..., 0], target[rows])
@@ -125,24 +141,30 @@ def train(inputs: Floats, votes: Floats, seed: int = 0) -> Ensemble:
     )
 
 
-def log_odds(model: Ensemble, inputs: Floats) -> Floats:
-    base, parts = model.explain(inputs)
-    return base + parts.sum(axis=1)
+def cross_validate(inputs: Floats, corpus: Corpus, members: int) -> Floats:
+    """Each candidate's log-odds from networks that did not see its photo."""
+    held_out = np.empty(len(inputs))
+    for fold in range(FOLDS):
+        rest = corpus.fold != fold
+        held_out[~rest] = train(inputs[rest], corpus.votes[rest], members).predict(inputs[~rest])
+    return held_out
 
 
 def build(folder: Path, kind: str) -> None:
     corpus = load_corpus(folder, kind)
-    inputs, _ = features(corpus.cues)
-    held_out = np.empty(len(inputs))
-    for fold in range(FOLDS):
-        rest = corpus.fold != fold
-        held_out[~rest] = log_odds(train(inputs[rest], corpus.votes[rest]), inputs[~rest])
+    scene = Scene(corpus.cues)
+    inputs, _ = first_features(scene)
+    train(inputs, corpus.votes, FIRST_MEMBERS).save(model_file(kind, "first"))
+    inputs = second_features(scene, inputs, cross_validate(inputs, corpus, FIRST_MEMBERS))
+    held_out = cross_validate(inputs, corpus, SECOND_MEMBERS)
     plain = corpus.rows_of("/plain/")
     platt = LogisticRegression(C=1e6).fit(held_out[plain, None], corpus.votes[plain] > 0.5)
     slope, shift = platt.coef_.item(), platt.intercept_.item()
     held_out = slope * held_out + shift
-    model = train(inputs, corpus.votes)
-    replace(model, w3=model.w3 * slope, b3=model.b3 * slope + shift).save(model_file(kind))
+    model = train(inputs, corpus.votes, SECOND_MEMBERS)
+    replace(model, w3=model.w3 * slope, b3=model.b3 * slope + shift).save(
+        model_file(kind, "second")
+    )
 
     table = corpus.cues.table.select("photo", "person")
     table.with_columns(log_odds=held_out, votes=corpus.votes, fold=corpus.fold).write_parquet(

@@ -3,28 +3,33 @@
 import numpy as np
 
 from maincharacter import boxes
-from maincharacter.arrays import Floats, Ints, ratio
+from maincharacter.arrays import Floats, Ints
 from maincharacter.methods.features import Scene
 
 
-def company_features(scene: Scene) -> list[Floats]:
-    """`(n,)` features. Each of the others counts as much as the detector trusts them."""
+def company_features(scene: Scene, first_look: Floats | None = None) -> list[Floats]:
+    """`(n,)` features, in which each of the others counts as much as the detector trusts them.
+
+    Given the probabilities of a `first_look`, the others count by those. A person's own
+    probability is then left out, so that their size or place is not put down to their company.
+    """
     blocks = scene.groups.blocks(1 << 16)
-    values = np.concatenate([_compare(scene, rows).reshape(rows.size, -1) for rows in blocks])
+    values = np.concatenate(
+        [_compare(scene, first_look, rows).reshape(rows.size, -1) for rows in blocks]
+    )
     features = np.empty_like(values)
     features[np.concatenate([rows.ravel() for rows in blocks])] = values
     return list(features.T)
 
 
-def _compare(scene: Scene, rows: Ints) -> Floats:
+def _compare(scene: Scene, first_look: Floats | None, rows: Ints) -> Floats:
     """`(photos, people, features)`. Pairs are indexed (photo, person, other)."""
 
     def pair(values: Floats) -> tuple[Floats, Floats]:
         return values[rows][:, :, None], values[rows][:, None]
 
-    own, weight = pair(scene.confidence)
+    own, weight = pair(scene.confidence if first_look is None else first_look)
     weight = weight * (1 - np.eye(rows.shape[1]))
-    ahead = weight > own
     (head, other_head), (body, other_body) = pair(scene.head), pair(scene.body)
     (side, other_side), (face, other_face) = pair(scene.body_side), pair(scene.head_side)
     offset = boxes.centre(head) - boxes.centre(other_head)
@@ -41,23 +46,27 @@ def _compare(scene: Scene, rows: Ints) -> Floats:
     rival = others**4 / (np.sum(others**4, axis=2, keepdims=True) + 1e-6)
 
     strongest = [
-        same_head * ahead, same_head * weight, np.minimum(covered, covering) * ahead,
-        covered * weight, covering * weight, others, others * alike, others * near, others * alike * near,
+        same_head * weight, covered * weight, covering * weight,
+        others, others * alike, others * near, others * alike * near,
     ]  # fmt: skip
     counts = [
-        others, others * (larger > 0), others * (larger_head > 0), others * alike, others * ahead,
+        others, others * (larger > 0), others * (larger_head > 0), others * alike,
         others * (larger < -0.5), others * np.maximum(other_turn * toward, 0),
     ]  # fmt: skip
+    if first_look is None:
+        ahead = weight > own
+        strongest += [same_head * ahead, np.minimum(covered, covering) * ahead, weight - own]
+        counts.append(others * ahead)
     with_rival = [
-        larger, np.abs(larger), larger_head, np.log1p(apart), np.abs(offset[..., 1]) / (side + other_side),
-        -turn * toward, other_turn * toward, (other_body[..., 3] - body[..., 3]) / (side + other_side),
+        larger, np.abs(larger), larger_head, np.log1p(apart),
+        np.abs(offset[..., 1]) / (side + other_side), -turn * toward, other_turn * toward,
+        (other_body[..., 3] - body[..., 3]) / (side + other_side),
     ]  # fmt: skip
     return np.stack(
         [
             *(value.max(axis=2) for value in strongest),
             *(np.log1p(value.sum(axis=2)) for value in counts),
             *((value * rival).sum(axis=2) for value in with_rival),
-            ratio(own[..., 0], np.maximum(own[..., 0], weight.max(axis=2))),
         ],
         axis=2,
     )

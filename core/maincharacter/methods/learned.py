@@ -22,6 +22,7 @@ from maincharacter.methods.features import Scene, own_features
 from maincharacter.methods.network import Ensemble
 
 KINDS = ("pose", "keypoints", "face")
+LOOKS = ("first", "second")
 TERMS = {
     "size": "the size of the body and head",
     "place": "the place in the frame",
@@ -31,32 +32,37 @@ TERMS = {
     "visibility": "how clearly and fully the body shows, and its posture",
     "company": "the others in the photo",
 }
+_PLAINLY_A_PERSON, _FEW = 0.5, 0.25
 _BLOCK_ROWS = 1024  # the networks' arrays then stay in the processor's cache
 _PULL, _BIAS_PULL = 30.0, 8.0  # the inverse variances of the prior around the start, in `fit`
 
 
-def model_file(kind: str) -> Path:
-    return DATA_FOLDER / f"learned-{kind}.npz"
+def model_file(kind: str, look: str) -> Path:
+    return DATA_FOLDER / f"learned-{kind}-{look}.npz"
 
 
-def features(cues: Cues) -> tuple[Floats, list[int]]:
-    """The `(n, inputs)` features, and the first input of each of `TERMS`."""
-    scene = Scene(cues)
+def first_features(scene: Scene) -> tuple[Floats, list[int]]:
+    """The `(n, inputs)` features of the first look, and the first input of each of `TERMS`."""
     by_term = own_features(scene) | {"company": company_features(scene)}
     starts = list(accumulate((len(by_term[term]) for term in TERMS), initial=0))[:-1]
     return np.array([feature for term in TERMS for feature in by_term[term]]).T, starts
 
 
+def second_features(scene: Scene, first: Floats, first_log_odds: Floats) -> Floats:
+    """The second look also knows what the first thought of the others; that is more `company`."""
+    return np.vstack([first.T, *company_features(scene, _probability(first_log_odds))]).T
+
+
 def log_odds_parts(cues: Cues) -> tuple[float, Floats]:
     """The log-odds of the average candidate, and what each of `TERMS` adds, `(n, terms)`."""
-    inputs, starts = features(cues)
+    scene, (first, second) = Scene(cues), (_model(cues.kind, look) for look in LOOKS)
+    inputs, starts = first_features(scene)
+    inputs = second_features(scene, inputs, first.predict(inputs))
     blocks = [
-        _model(cues.kind).explain(inputs[at : at + _BLOCK_ROWS])
-        for at in range(0, len(inputs), _BLOCK_ROWS)
+        second.explain(inputs[at : at + _BLOCK_ROWS]) for at in range(0, len(inputs), _BLOCK_ROWS)
     ]
-    return blocks[0][0], np.concatenate(
-        [np.add.reduceat(parts, starts, axis=1) for _, parts in blocks]
-    )
+    by_term = [np.add.reduceat(parts, starts, axis=1) for _, parts in blocks]
+    return blocks[0][0], np.concatenate(by_term)
 
 
 def decide(cues: Cues, parameters: Parameters) -> Decision:
@@ -75,7 +81,9 @@ def choose(
     above half that F1, which is the threshold. A photo that surely has people also has a lead.
     """
     groups, score = cues.groups, _probability(log_odds)
-    confident = cues.confident(parameters)
+    # A few faint detections, none of which looks like a subject, are things and not people.
+    peopled = groups.any(cues["confidence"] >= _PLAINLY_A_PERSON) | (groups.sum(score) >= _FEW)
+    confident = cues.confident(parameters) & peopled
     likely = score > parameters["threshold"]
     contenders = np.where(confident, score, -1.0)
     lead = confident & (groups.rank(contenders) == 0) & ~groups.any(likely)
@@ -125,8 +133,8 @@ def _probability(log_odds: Floats) -> Floats:
 
 
 @cache
-def _model(kind: str) -> Ensemble:
-    return Ensemble.load(model_file(kind))
+def _model(kind: str, look: str) -> Ensemble:
+    return Ensemble.load(model_file(kind, look))
 
 
 METHOD = Method(
@@ -146,6 +154,6 @@ METHOD = Method(
         f"why_{term}": number(f"Log-odds of being main due to {what}", 3)
         for term, what in TERMS.items()
     },
-    models=tuple(map(model_file, KINDS)),
+    models=tuple(model_file(kind, look) for kind in KINDS for look in LOOKS),
     fit=fit,
 )

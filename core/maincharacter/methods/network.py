@@ -37,13 +37,18 @@ class Ensemble:
     def save(self, path: Path) -> None:
         np.savez_compressed(path, **{k: v.astype(np.float32) for k, v in vars(self).items()})
 
+    def predict(self, features: Floats) -> Floats:
+        hidden = np.maximum(self._standardised(features) @ self.w1 + self.b1, 0)
+        hidden = np.maximum(hidden @ self.w2 + self.b2, 0)
+        return (hidden @ self.w3 + self.b3).mean(axis=0)[:, 0]
+
     def explain(self, features: Floats) -> tuple[float, Floats]:
         """The output for the average input, and `(n, inputs)` parts that add up to the rest.
 
         The parts follow DeepLIFT's rescale rule (Shrikumar et al., 2017): each ReLU counts with
         its slope between the average input and this one.
         """
-        inputs = np.clip((features - self.mean) / self.scale, -MAX_DEVIATIONS, MAX_DEVIATIONS)
+        inputs = self._standardised(features)
         slopes, base = np.zeros_like(inputs), 0.0
         for w1, b1, w2, b2, w3, b3 in zip(
             self.w1, self.b1, self.w2, self.b2, self.w3, self.b3, strict=True
@@ -55,6 +60,9 @@ class Ensemble:
             slopes += first @ w1.T
             base += (np.maximum(middle, 0) @ w3 + b3).item()
         return base / len(self.w1), inputs * slopes / len(self.w1)
+
+    def _standardised(self, features: Floats) -> Floats:
+        return np.clip((features - self.mean) / self.scale, -MAX_DEVIATIONS, MAX_DEVIATIONS)
 
 
 def _through_relu(reference: Floats, change: Floats) -> tuple[Floats, Floats]:
