@@ -16,7 +16,10 @@ from pathlib import Path
 import fiftyone as fo
 import pytest
 from fiftyone.core.odm import database
+from PIL import Image
 
+from maincharacter.columns import CORNERS
+from maincharacter.table import shown
 from support import ROOT, free_port, wait_until
 
 MONGOD = ROOT / ".cache" / "mongodb" / "bin" / "mongod"
@@ -73,6 +76,28 @@ def mongodb():
 def empty_dataset():
     _start_once()
     return fo.Dataset()
+
+
+def sample_named(dataset, filename):
+    return dataset.one(fo.ViewField("filepath").ends_with(f"/{filename}"))
+
+
+def people_in(dataset, field="characters"):
+    """`(file name, person, role, score, x1, y1, x2, y2)` of each box, in pixels as stored."""
+    rows = []
+    for sample in dataset.exists(field):
+        width, height = Image.open(sample.filepath).size
+        for found in sample[field].detections:
+            x, y, w, h = found.bounding_box
+            corners = (x * width, y * height, (x + w) * width, (y + h) * height)
+            head = (sample.filename, found.person, found.label, found.confidence)
+            rows.append((*head, *(round(corner, 2) for corner in corners)))
+    return sorted(rows)
+
+
+def people_of(table):
+    """The same rows, of a people table."""
+    return sorted(shown(table).select("photo", "person", "role", "score", *CORNERS).rows())
 
 
 _configure(

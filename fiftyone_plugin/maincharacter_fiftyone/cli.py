@@ -38,7 +38,7 @@ def run_link(_: argparse.Namespace) -> None:
 def run_open(options: argparse.Namespace) -> None:
     fo = _fiftyone()
     from maincharacter_fiftyone.compute import compute_main_characters, load_main_characters
-    from maincharacter_fiftyone.panel.widgets import NAME
+    from maincharacter_fiftyone.views import beside_the_grid
 
     folder = Path(os.path.abspath(options.photos))  # noqa: PTH100 - links stay, as in `detect`
     if not folder.is_dir():
@@ -55,12 +55,9 @@ def run_open(options: argparse.Namespace) -> None:
     print(f"FiftyOne dataset {dataset.name}: {summary}", flush=True)
     if options.no_app:
         return
-    sides = [
-        fo.Space(children=[fo.Panel(type="Samples", pinned=True)]),
-        fo.Space(children=[fo.Panel(type=NAME)]),
-    ]
-    spaces = fo.Space(children=sides, orientation="horizontal", sizes=[0.55, 0.45])
-    session = fo.launch_app(dataset, spaces=spaces, address="127.0.0.1", port=options.port)
+    session = fo.launch_app(
+        dataset, spaces=beside_the_grid(), address="127.0.0.1", port=options.port
+    )
     print(f"The App is at http://127.0.0.1:{session.server_port}. Stop it with Ctrl-C.", flush=True)
     session.wait(-1)
 

@@ -111,7 +111,7 @@ def computing(
     if earlier and not overwrite and (difference := settings.difference(earlier)):
         raise MainCharacterError(
             f"{label_field} was computed with the {difference}. Choose overwrite or another "
-            "label field; to change only weights or thresholds, rescore."
+            "label field; to change only the profile, rescore."
         )
     if overwrite:  # marked first, so that a plain run finishes an interrupted one
         stale = {f"{fields.record}.stale": True}
@@ -219,6 +219,8 @@ def _engine(
 
 
 def _prepare(dataset: Any, fields: Fields, settings: Settings) -> None:
+    if not dataset.media_type:
+        raise MainCharacterError(f"{dataset.name} has no samples")
     is_first = Settings.load(dataset, fields.label) is None
     fields.declare(
         dataset, settings.profile.method, *settings.cues_for, keypoints=settings.keypoints

@@ -13,11 +13,15 @@ def plain(text: object) -> str:
 
 
 def table(source: Table) -> str:
-    rows = [
-        [plain(" ".join(cell.split())) for cell in row] for row in [source.header, *source.rows]
-    ]
+    rows = [list(map(_cell, row)) for row in [source.header, *source.rows]]
     rows.insert(1, ["---"] * len(source.header))
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _cell(text: str) -> str:
+    """An interval is in emphasis, which the panel sets small and on a line of its own."""
+    value, interval = re.fullmatch(r"(.*?)( \[[-\d., ]+\])?", " ".join(text.split())).groups()  # type: ignore[union-attr]
+    return f"{plain(value)} *{plain(interval.strip())}*" if interval else plain(value)
 
 
 def figures(result: Evaluation | Agreement) -> str:

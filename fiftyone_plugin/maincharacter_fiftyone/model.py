@@ -1,6 +1,7 @@
 """The engine as a model for FiftyOne's `apply_model`."""
 
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import fiftyone as fo
@@ -26,7 +27,7 @@ class MainCharacterModel(SamplesMixin, fo.Model):
 
     def __init__(self, **settings: Any) -> None:
         SamplesMixin.__init__(self)
-        self.config = fo.ModelConfig({"type": f"{__name__}.{type(self).__name__}"})
+        self.config = SimpleNamespace()  # `apply_model` looks for a threshold in it
         self._engine = Engine(**settings)
 
     def predict(self, image: Pixels, sample: Any = None) -> Any:

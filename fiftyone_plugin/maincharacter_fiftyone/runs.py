@@ -26,6 +26,7 @@ class Settings:
     keypoints_field: str | None = None
     cues_for: tuple[str, ...] = ()
     keypoints: bool = False
+    profile_label: str | None = None  # as saved; it differs once a release ships another model
 
     @classmethod
     def load(cls, dataset: Any, label_field: str) -> Self | None:
@@ -42,8 +43,12 @@ class Settings:
         return cls(**{field.name: stored[field.name] for field in fields(cls)})
 
     def save(self, dataset: Any, label_field: str) -> None:
+        stored = asdict(self) | {
+            "profile": self.profile.to_dict(),
+            "profile_label": self.profile.label,
+        }
         config = dataset.init_run(
-            **asdict(self) | {"profile": self.profile.to_dict(), "cues_for": list(self.cues_for)},
+            **stored | {"cues_for": list(self.cues_for)},
             format=FORMAT_VERSION,
             label_field=label_field,
             maincharacter_version=__version__,
@@ -58,7 +63,7 @@ class Settings:
         compared = {
             "detector": (earlier.detector_name, self.detector_name),
             "weights": (earlier.weights, self.weights),
-            "profile": (earlier.profile.label, self.profile.label),
+            "profile": (earlier.profile_label, self.profile.label),
             "extra cues": (sorted(earlier.cues_for), sorted(self.cues_for)),
             "keypoints": (earlier.keypoints, self.keypoints),
         }

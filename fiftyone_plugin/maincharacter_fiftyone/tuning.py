@@ -101,7 +101,7 @@ def fit_main_characters(
     if not (method or profile) and (settings := Settings.load(photos.dataset, label_field)):
         profile = settings.profile
     people = _cue_table(photos.matching({gt_field: {"$ne": None}}), fields)
-    return fit(people, labels, profile=choose_profile(method, profile))
+    return fit(rescore(people, profile, method=method), labels)
 
 
 @dataclass(frozen=True)

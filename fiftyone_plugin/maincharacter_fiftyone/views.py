@@ -6,12 +6,15 @@ from typing import Any
 
 import fiftyone as fo
 from fiftyone import ViewField as F
+from fiftyone.core.utils import to_slug
 
 from maincharacter.columns import MAIN, NOBODY, OK
+from maincharacter_fiftyone import PANEL
 from maincharacter_fiftyone.collection import Photos, Samples
 from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields
 
 PATCHES = "Main character patches"
+WORKSPACE = "Main characters"
 
 
 def questions(samples: Samples, fields: Fields) -> dict[str, tuple[str, Samples]]:
@@ -30,10 +33,19 @@ def save_views(dataset: Any, fields: Fields) -> None:
     patches = Photos(dataset).view().filter_labels(fields.label, F("label") == MAIN)
     views = questions(dataset, fields)
     views[PATCHES] = ("A tile for each main character", patches.to_patches(fields.label))
-    taken = {fo.core.utils.to_slug(name) for name in dataset.list_saved_views()}
+    taken = {to_slug(name) for name in dataset.list_saved_views()}
     for name, (description, view) in views.items():
-        if fo.core.utils.to_slug(_name(name, fields)) not in taken:
+        if to_slug(_name(name, fields)) not in taken:
             dataset.save_view(_name(name, fields), view, description)
+    if to_slug(WORKSPACE) not in map(to_slug, dataset.list_workspaces()):
+        dataset.save_workspace(WORKSPACE, beside_the_grid())
+
+
+def beside_the_grid() -> Any:
+    """The App's layout with the panel open."""
+    panels = (fo.Panel(type="Samples", pinned=True), fo.Panel(type=PANEL))
+    sides = [fo.Space(children=[panel], active_child=panel.component_id) for panel in panels]
+    return fo.Space(children=sides, orientation="horizontal", sizes=[0.55, 0.45])
 
 
 def refreshing(steps: Iterable[int], dataset: Any, fields: Fields) -> Iterator[int]:

@@ -7,13 +7,13 @@ from fiftyone.operators import types
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.profile import Profile
-from maincharacter_fiftyone import PLUGIN
+from maincharacter_fiftyone import PANEL, PLUGIN
 from maincharacter_fiftyone.collection import Photos
 from maincharacter_fiftyone.fields import result_fields
 from maincharacter_fiftyone.markdown import plain
 from maincharacter_fiftyone.panel import evaluate, overview, tune, why
 from maincharacter_fiftyone.panel.state import DATASET, VIEW, State
-from maincharacter_fiftyone.panel.widgets import NAME, Box, event
+from maincharacter_fiftyone.panel.widgets import Box, event
 
 _TABS = {"Overview": overview, "Tune": tune, "Evaluate": evaluate, "Why": why}
 _SCOPES = {DATASET: "Whole dataset", VIEW: "Current view"}
@@ -24,9 +24,11 @@ class MainCharactersPanel(
 ):
     @property
     def config(self) -> Any:
-        return foo.PanelConfig(NAME, "Main characters", icon="portrait", surfaces="grid modal")
+        return foo.PanelConfig(PANEL, "Main characters", icon="portrait", surfaces="grid modal")
 
     def execute(self, ctx: Any) -> Any:
+        if _is_echo(ctx):
+            return None
         try:
             return super().execute(ctx)
         except MainCharacterError as error:
@@ -37,37 +39,49 @@ class MainCharactersPanel(
     def refresh(self, ctx: Any) -> None:
         """Every event ends in a render."""
 
-    on_change_dataset = on_change_view = on_change_selected = on_change_current_sample = refresh
+    on_change_ctx = on_change_current_sample = refresh
 
     def choose(self, ctx: Any) -> None:
         state, value = State(ctx), ctx.params["value"]
         setting = ctx.params["path"].rpartition(".")[2]
-        if value == ctx.params.get("schema", {}).get("default"):
-            return
         if setting == "method":
             tune.set_sliders(state, None if value == state.applied.method else Profile(value))
         elif setting == "tab":
             state.set(tab=value)
         else:
             state.set(**{setting: value}, evaluated=None)
-            if setting in ("label_field", "scope"):
-                tune.set_sliders(
-                    state, state.profile if setting == "scope" and state.get("draft") else None
-                )
+            tune.set_sliders(state, state.draft)
 
     def compute(self, ctx: Any) -> None:
         field = State(ctx).fields.label
         params = {"label_field": field} if field else {}
+        if method := ctx.params.get("method"):
+            params |= {"method": method, "overwrite": True}
         ctx.prompt(f"{PLUGIN}/compute_main_characters", params, on_success=event("refresh"))
 
     def render(self, ctx: Any) -> Any:
         page = Box(p=2, pt=1, maxWidth=1000, mx="auto")
-        try:
-            if ctx.dataset is not None:
-                _render(page, State(ctx))
-        except MainCharacterError as error:
-            page.notice(plain(error), "warning")
+        if ctx.dataset is not None:
+            state = State(ctx)
+            if not state.is_shown:
+                state.set()
+            try:
+                _render(page, state)
+            except MainCharacterError as error:
+                page.notice(plain(error), "warning")
         return types.Property(page.content, view=page.view)
+
+
+def _is_echo(ctx: Any) -> bool:
+    """Widgets report their first values, and the App a new context after each of our events."""
+    match ctx.params.get("__method__"):
+        case "on_change_ctx":
+            return ctx.dataset is None or State(ctx).is_shown
+        case "load_profile":
+            return not ctx.params.get("value")
+        case "choose" if ctx.params["path"].endswith(".tab"):
+            return ctx.params["value"] == State(ctx).one_of("tab", list(_TABS))
+    return False
 
 
 def _render(page: Box, state: State) -> None:

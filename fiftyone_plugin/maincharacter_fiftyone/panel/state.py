@@ -1,5 +1,6 @@
 """What the user has chosen in the panel. The App sends it with each request."""
 
+import hashlib
 import json
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from maincharacter_fiftyone.fields import Fields, label_fields, result_fields
 from maincharacter_fiftyone.statistics import Statistics, statistics
 
 DATASET, VIEW = "dataset", "view"
+_SHOWN = "shown"
 
 
 class State:
@@ -21,12 +23,18 @@ class State:
         self.ctx, self.dataset = ctx, ctx.dataset
 
     def get(self, name: str, default: Any = None) -> Any:
-        stored = json.loads(self.ctx.panel.get_state(self._path(name)) or "null")
+        stored = json.loads(self.ctx.panel_state.get(self._key(name)) or "null")
         return default if stored is None else stored
 
     def set(self, **values: Any) -> None:
-        for name, value in values.items():
-            self.ctx.panel.set_state(self._path(name), json.dumps(value))
+        """Store choices, and in the same step that the panel shows them: a render must follow."""
+        changed = {self._key(name): json.dumps(value) for name, value in values.items()}
+        self.ctx.panel_state.update(changed)
+        self.ctx.panel.set_state(changed | {_SHOWN: self._fingerprint()})
+
+    @property
+    def is_shown(self) -> bool:
+        return self.ctx.panel_state.get(_SHOWN) == self._fingerprint()
 
     def one_of(self, name: str, options: list[str]) -> str:
         """The stored choice if it is still on offer, and else the first."""
@@ -56,7 +64,11 @@ class State:
     @property
     def profile(self) -> Profile:
         """The profile on the sliders."""
-        return Profile.from_dict(draft) if (draft := self.get("draft")) else self.applied
+        return self.draft or self.applied
+
+    @property
+    def draft(self) -> Profile | None:
+        return Profile.from_dict(stored) if (stored := self.get("draft")) else None
 
     @cached_property
     def expert(self) -> str:
@@ -73,5 +85,18 @@ class State:
     def main_label(self) -> str | None:
         return self.get("main_label") if self.get("main_label") in self.main_labels else None
 
-    def _path(self, name: str) -> str:
-        return f"chosen.d{self.dataset._doc.id}.{name}"  # the panel outlives a change of dataset
+    def _key(self, name: str) -> str:
+        return f"chosen_{self.dataset._doc.id}_{name}"  # the panel outlives a change of dataset
+
+    def _fingerprint(self) -> str:
+        """A digest of all that the panel's look depends on."""
+        request, stored = self.ctx.request_params, self.ctx.panel_state
+        view = [request.get(part) for part in ("view", "view_name", "filters", "extended")]
+        depends_on = (
+            sorted(item for item in stored.items() if item[0].startswith(self._key(""))),
+            view if self.get("scope") == VIEW else None,
+            self.ctx.current_sample or (self.get("tab") == "Why" and self.ctx.selected),
+            list(self.dataset.get_field_schema()),
+            Photos(self.dataset).revision(),
+        )
+        return hashlib.sha256(repr(depends_on).encode()).hexdigest()[:16]

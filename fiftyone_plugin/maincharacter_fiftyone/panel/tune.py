@@ -5,13 +5,10 @@ import json
 import math
 from typing import Any
 
-from fiftyone.operators import types
-
 from maincharacter.columns import MAIN, SIDE
 from maincharacter.draw import COLOURS
 from maincharacter.errors import MainCharacterError
 from maincharacter.methods import METHODS, get_method
-from maincharacter.methods.base import DETECTION_PARAMETERS
 from maincharacter.profile import MAX_PROFILE_BYTES, Profile
 from maincharacter_fiftyone import PLUGIN, tuning
 from maincharacter_fiftyone.markdown import plain
@@ -58,8 +55,7 @@ class TuneEvents:
             profile=state.profile,
             main_label=state.main_label,
         )
-        set_sliders(state, result.profile)
-        state.set(fitted=str(result))
+        set_sliders(state, result.profile, str(result))
 
     def save_profile(self, ctx: Any) -> None:
         text = json.dumps(State(ctx).profile.to_dict(), indent=2) + "\n"
@@ -67,17 +63,21 @@ class TuneEvents:
         ctx.ops.browser_download(url, "profile.json")
 
     def load_profile(self, ctx: Any) -> None:
-        if upload := ctx.params.get("value"):
-            try:
-                stored = json.loads(base64.b64decode(upload["content"]))
-            except (ValueError, RecursionError) as error:
-                raise MainCharacterError(f"{upload['name']}: not valid JSON") from error
-            set_sliders(State(ctx), Profile.from_dict(stored))
+        upload = ctx.params["value"]
+        try:
+            profile = Profile.from_dict(json.loads(base64.b64decode(upload["content"])))
+        except (ValueError, RecursionError, MainCharacterError) as error:
+            raise MainCharacterError(
+                f"{upload['name']} is not a usable profile: {error}"
+            ) from error
+        set_sliders(State(ctx), profile)
 
 
-def set_sliders(state: State, profile: Profile | None) -> None:
+def set_sliders(state: State, profile: Profile | None, fitted: str | None = None) -> None:
     """A slider that was moved ignores new values, so each gets a new name."""
-    state.set(draft=profile and profile.to_dict(), fitted=None, sliders=state.get("sliders", 0) + 1)
+    state.set(
+        draft=profile and profile.to_dict(), fitted=fitted, sliders=state.get("sliders", 0) + 1
+    )
 
 
 def render(page: Box, state: State) -> None:
@@ -93,59 +93,56 @@ def render(page: Box, state: State) -> None:
         _preview(outlook, state)
     except MainCharacterError as error:
         outlook.notice(plain(error), "warning")
-        outlook.button("Compute...", "compute")
-
-    offered = {n: p for n, p in method.parameters.items() if p.tunable or n in DETECTION_PARAMETERS}
-    sliders = page.card("Weights and thresholds").columns(230, columnGap=2, rowGap=0.5, pt=0.5)
-    for name, parameter in offered.items():
-        value, title = profile.parameters[name], name.replace("_", " ").capitalize()
-        control = sliders.box(gap=0)
-        heading = control.box(gridTemplateColumns="1fr auto")
-        heading.text(title)
-        heading.text(
-            f"{value:.2f}",
-            fontWeight=600,
-            **{"color": ACCENT} if value != parameter.default else {},
-        )
-        control.hint(plain(parameter.meaning))
-        step = 0.01 if parameter.high - parameter.low <= 1 else 0.05
-        key = f"{name}-{state.get('sliders', 0)}-{state.dataset._doc.id}"
-        control.slider(key, title, value, parameter.low, parameter.high, step)
+        outlook.button(f"Compute {method.name}", "compute", primary=True, method=method.name)
+    if fitted := state.get("fitted"):
+        outlook.notice(plain(fitted))
 
     tools = page.row()
-    tools.button(
-        f"Fit to {state.expert or 'labels'}", "fit", disabled=not (state.expert and method.fit)
-    )
+    can_fit = bool(state.expert and method.fit)
+    tools.button(f"Fit to {state.expert or 'labels'}", "fit", disabled=not can_fit)
     tools.button("Defaults", "reset", to_defaults=True)
     tools.button("Save profile", "save_profile")
-    if fitted := state.get("fitted"):
-        page.notice(plain(fitted))
-    upload = types.FileView(
-        label="Load a profile", types=".json", max_size=MAX_PROFILE_BYTES, lite=True
-    )
-    page.content.uploaded_file(
-        f"upload-{state.get('sliders', 0)}", view=upload, on_change=event("load_profile")
-    )
+    if any(parameter.tunable for parameter in method.parameters.values()):
+        _sliders(page.card("Weights and thresholds"), state)
+    name = f"upload-{state.get('sliders', 0)}"
+    page.upload(name, "a saved profile, to load it", "load_profile", MAX_PROFILE_BYTES)
+
+
+def _sliders(card: Box, state: State) -> None:
+    profile = state.profile
+    grid = card.columns(220, columnGap=3, rowGap=1.25, pt=0.5)
+    for name, parameter in get_method(profile.method).parameters.items():
+        if not parameter.tunable:
+            continue
+        value, title = profile.parameters[name], name.replace("_", " ").capitalize()
+        control = grid.box(gap=0, alignContent="start")
+        heading = control.box(gridTemplateColumns="1fr auto")
+        heading.text(title)
+        changed = {"color": ACCENT} if value != parameter.default else {}
+        heading.text(f"{value:.2f}", fontWeight=600, **changed)
+        step = 0.01 if parameter.high - parameter.low <= 1 else 0.05
+        key = f"{name}-{state.get('sliders', 0)}-{profile.method}-{state.dataset._doc.id}"
+        control.slider(key, title, value, parameter.low, parameter.high, step)
+        control.hint(plain(parameter.meaning))
 
 
 def _preview(box: Box, state: State) -> None:
     profile = state.profile
     change = tuning.preview(state.photos, state.fields, profile)
     figures = box.columns(105, gap=1)
+    figures.figure(f"{change.to_main:,}", "become main", COLOURS[MAIN] if change.to_main else None)
     figures.figure(
-        f"{change.to_main:,}", "would become main", COLOURS[MAIN] if change.to_main else None
+        f"{change.to_side:,}", "stop being main", COLOURS[SIDE] if change.to_side else None
     )
-    figures.figure(
-        f"{change.to_side:,}", "would cease to be", COLOURS[SIDE] if change.to_side else None
-    )
-    figures.figure(f"{len(change.changed_photos):,}", f"of {change.photos:,} photos change")
+    figures.figure(f"{len(change.changed_photos):,}", "photos change")
     if state.expert:
         try:
             (before, photos), (after, _) = (
                 tuning.preview_f1(state.photos, state.fields, p, state.expert, state.main_label)
                 for p in (state.applied, profile)
             )
-            figures.figure(_f1(after), f"F1 on {photos:,}; now {_f1(before)}")
+            figures.figure(_f1(after), f"F1, now {_f1(before)}")
+            box.hint(f"What Apply would do. F1 is on the {photos:,} photos with labels.")
         except MainCharacterError as error:
             box.hint(plain(f"No F1: {error}"))
     if change.photos < change.total:

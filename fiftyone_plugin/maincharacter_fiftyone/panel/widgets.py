@@ -6,21 +6,27 @@ from typing import Any
 
 from fiftyone.operators import types
 
-from maincharacter_fiftyone import PLUGIN
+from maincharacter_fiftyone import PANEL, PLUGIN
 
-NAME = "main_characters"
 ACCENT, MUTED = "#ff6d04", "#8a8f98"
 _SECONDARY = "var(--fo-palette-text-secondary)"
 _LINE = "1px solid var(--fo-palette-divider)"
 _TABLES = {
-    "& td, & th": {"px": 1, "py": 0.5, "fontSize": 13},
+    "& td, & th": {"px": 0.5, "py": 0.5, "fontSize": 13, "verticalAlign": "top"},
+    "& td em": {
+        "display": "block",
+        "fontStyle": "normal",
+        "fontSize": 11,
+        "whiteSpace": "nowrap",
+        "color": _SECONDARY,
+    },
     "& .MuiTableContainer-root": {"my": 1, "boxShadow": "none", "background": "none"},
 }
 
 
 def event(name: str) -> str:
     """How the App calls a method of the panel."""
-    return f"{PLUGIN}/{NAME}#{name}"
+    return f"{PLUGIN}/{PANEL}#{name}"
 
 
 class Box:
@@ -40,14 +46,18 @@ class Box:
     def columns(self, narrowest: int, **style: Any) -> "Box":
         """As many equal columns as fit."""
         layout = f"repeat(auto-fit, minmax(min({narrowest}px, 100%), 1fr))"
-        return self.box(gridTemplateColumns=layout, **style)
+        level = {"& > .MuiBox-root": {"display": "grid"}, "& > * > *": {"display": "grid"}}
+        return self.box(gridTemplateColumns=layout, **level | style)
 
     def row(self) -> "Box":
         tight = {"& > .MuiBox-root": {"width": "auto"}}
         return self.box(display="flex", flexWrap="wrap", alignItems="center", gap=1, **tight)
 
     def card(self, title: str = "", hint: str = "", **style: Any) -> "Box":
-        card = self.box(**{"border": _LINE, "borderRadius": 2, "p": 1.5, "gap": 0.5} | style)
+        card = self.box(
+            **{"border": _LINE, "borderRadius": 2, "p": 1.5, "gap": 0.5, "alignContent": "start"}
+            | style
+        )
         if title:
             card.text(title, fontWeight=600, fontSize=15)
         if hint:
@@ -107,17 +117,28 @@ class Box:
             componentsProps={"button": {"sx": look}},
         )
 
+    def upload(self, name: str, label: str, on_change: str, max_bytes: int) -> None:
+        """A JSON file from the user's own computer."""
+        drop = {"caption": label}
+        view = types.FileView(
+            types=".json",
+            max_size=max_bytes,
+            componentsProps={"fileDrop": drop, "fileContainer": {"sx": {"pt": 0}}},
+        )
+        self.content.uploaded_file(name, view=view, on_change=event(on_change))
+
     def select(
         self, label: str, options: Mapping[str, str], value: str, setting: str, titled: bool = True
     ) -> None:
         """A dropdown that stores its value as the panel's `setting`."""
         choices = [types.Choice(key, label=text) for key, text in options.items()]
-        shown = {"inputProps": {"aria-label": label}}
+        opaque = {".MuiSelect-select": {"opacity": 1}}
+        shown = {"value": value, "inputProps": {"aria-label": label}, "sx": opaque}
         view = types.Dropdown(choices=choices, componentsProps={"select": shown})
         field = self.box(gap=0.25, minWidth=150)
         if titled:
             field.hint(label)
-        field.content.str(setting, view=view, default=value, on_change=event("choose"))
+        field.content.str(setting, view=view, on_change=event("choose"))
 
     def slider(
         self, name: str, label: str, value: float, low: float, high: float, step: float
@@ -131,7 +152,12 @@ class Box:
             value_label_display="auto",
             componentsProps={"slider": track},
         )
-        tight = {"& .MuiBox-root": {"py": 0}, "& .MuiGrid-root": {"mt": 0, "pt": 0}}
+        tight = {
+            "& .MuiBox-root .MuiBox-root": {"p": 0},
+            "& .MuiGrid-root.MuiGrid-root.MuiGrid-root": {"m": 0, "p": 0, "width": "100%"},
+            "& .MuiSlider-root": {"py": 1, "display": "block"},
+            "& .MuiSlider-thumb": {"width": 14, "height": 14},
+        }
         self.box(**tight).content.float(name, view=view, on_change=event("slide"))
 
     def plot(

@@ -1,0 +1,200 @@
+"""The App in Chromium, started by the command. Screenshots go to pytest's temporary folder."""
+
+import io
+import json
+import os
+import re
+import subprocess
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+import maincharacter
+import maincharacter_fiftyone as plugin
+from fiftyone_browser import browser_page
+from fiftyone_support import SHARES_MONGODB, fo, is_listening, people_in, people_of
+from maincharacter import Profile
+from maincharacter_fiftyone.views import WORKSPACE, beside_the_grid
+from support import COMMAND, free_port, save_turned, wait_until
+
+pytestmark = SHARES_MONGODB
+TILES = "[data-cy=fo-grid] canvas"
+
+
+class App:
+    def __init__(self, page, port, folder):
+        self.page, self.port, self.folder = page, port, folder
+        self.panel = page.locator("[data-cy=panel-content-main_characters]")
+
+    def open(self, dataset):
+        dataset.save_workspace(WORKSPACE, beside_the_grid(), overwrite=True)
+        self.page.goto(
+            f"http://127.0.0.1:{self.port}/datasets/{dataset.slug}?workspace=main-characters"
+        )
+        self.page.wait_for_selector(TILES)
+
+    def tab(self, name):
+        self.panel.get_by_role("tab", name=name).click()
+
+    def press(self, name):
+        self.panel.get_by_role("button", name=name).click()
+
+    def shows(self, *texts):
+        for text in texts:
+            expect(self.panel).to_contain_text(re.compile(text))
+
+    def grid_has(self, text):
+        expect(self.page.locator("[data-cy=entry-counts]")).to_have_text(re.compile(rf"^{text}"))
+
+    def screenshot(self, name):
+        self.page.screenshot(path=self.folder / f"{name}.png")
+
+
+@pytest.fixture(scope="module")
+def app(mongodb, photos, tmp_path_factory):
+    port = free_port()
+    opening = ["fiftyone", "open", photos, "--name", "samples", "--port", str(port)]
+    # A browser that opens nothing, in place of the developer's own.
+    command = psutil.Popen(
+        [*COMMAND, *opening],
+        env=os.environ | {"BROWSER": "true"},
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    try:
+        assert any("The App is at" in line for line in command.stdout)
+        wait_until(lambda: is_listening(port))
+        with browser_page() as page:
+            page.goto(f"http://127.0.0.1:{port}")
+            yield App(page, port, tmp_path_factory.mktemp("screenshots"))
+    finally:
+        for process in [*command.children(recursive=True), command]:
+            process.kill()
+        command.communicate()
+
+
+def test_it_starts_on_loopback_with_the_panel_open_and_bars_filter(app):
+    listening = [c.laddr.ip for c in psutil.net_connections("tcp") if c.laddr.port == app.port]
+    assert set(listening) == {"127.0.0.1"}
+    app.shows(r"6\s*photos scored", r"1\s*with nobody")
+    app.page.wait_for_selector(TILES)
+    scores = app.panel.locator(".js-plotly-plot").first
+    side, main = scores.evaluate("plot => plot.data.map(trace => trace.y)")
+    app.screenshot("overview")
+
+    dataset, tallest = fo.load_dataset("samples"), int(np.argmax(main))
+    assert sum(side) + sum(main) == dataset.count("characters.detections")
+    bar = scores.locator(".trace.bars").last.locator(".point").nth(tallest)
+    bar.hover(force=True)
+    bar.click(force=True)
+    names = {
+        r[0] for r in people_in(dataset) if r[2] == "main" and min(int(r[3] * 20), 19) == tallest
+    }
+    app.grid_has(f"{len(names)} sample")
+    app.press("Shared lead")
+    app.grid_has("1 sample")
+
+    app.tab("Evaluate")
+    app.shows("No labels to compare with")
+    app.screenshot("evaluate-empty")
+    app.tab("Why")
+    app.shows("Select a photo")
+    app.screenshot("why-empty")
+    app.page.locator(TILES).first.click(modifiers=["Shift"])
+    app.shows(r"shared-lead\.jpg", r"main \d\.\d\d", "size")
+    expect(app.panel.locator("img")).not_to_have_count(0)
+    app.screenshot("why")
+
+
+def test_the_operator_draws_boxes_on_rotated_faces(app, empty_dataset, photos, tmp_path):
+    upright = Image.open(photos / "admiral.jpg").resize((510, 600))
+    upright.paste("blue", (250, 130, 280, 160))  # a mark on the forehead, to find on the screen
+    for name in ("turned.jpg", "turned.png", "turned.webp"):
+        save_turned(upright, tmp_path / name, 6)
+        empty_dataset.add_sample(fo.Sample(str(tmp_path / name)))
+    app.open(empty_dataset)
+    app.shows("No main characters yet")
+    app.screenshot("overview-empty")
+
+    app.press("Compute main characters")
+    expect(app.page.get_by_text("Label field")).to_be_visible()
+    app.screenshot("operator")
+    app.page.get_by_role("button", name="Execute").first.click()
+    expect(app.page.get_by_text("3 photos written")).to_be_visible()
+    app.screenshot("operator-done")
+    app.page.get_by_role("button", name="Close").last.click()
+    app.shows(r"3\s*photos scored")
+
+    def box_surrounds_mark(tile):
+        red, green, blue = np.moveaxis(
+            np.asarray(Image.open(io.BytesIO(tile.screenshot())).convert("RGB"), int), 2, 0
+        )
+        box = np.argwhere((green > 150) & (red < 60) & (blue < 120))
+        mark = np.argwhere((blue > 220) & (red < 40) & (green < 40))
+        if not (len(box) and len(mark)):
+            return False
+        middle = np.median(mark, axis=0)
+        return ((box.min(axis=0) < middle) & (middle < box.max(axis=0))).all()
+
+    expect(app.page.locator(TILES)).to_have_count(3)
+    try:
+        wait_until(lambda: all(map(box_surrounds_mark, app.page.locator(TILES).all())), 30)
+    finally:
+        app.screenshot("rotated")
+
+
+def test_filter_tune_and_evaluate(app, labelled, people):
+    labelled.name = "labelled"
+    app.open(labelled)
+    app.page.locator("[data-cy=sidebar-field-arrow-enabled-characters]").click()
+    scores = app.page.locator(
+        "[data-cy='numeric-slider-container-characters.detections.confidence']"
+    )
+    scores.locator("input[type=range]").last.press("Home")
+    app.grid_has("1 ")
+    app.screenshot("filtered")
+
+    app.tab("Tune")
+    app.shows(r"0\s*become main")
+    app.panel.get_by_role("slider", name="Threshold").press("Home")
+    app.shows(r"[1-9]\s*become main", r"F1, now 0\.\d{3}")
+    app.screenshot("tune")
+    with app.page.expect_download() as download:
+        app.press("Save profile")
+    lenient = Profile().with_parameters(threshold=0)
+    assert Profile.load(download.value.path()) == lenient
+    app.press("Apply to 6 photos")
+    app.shows(r"0\s*become main")
+    labelled.reload()
+    assert people_in(labelled) == people_of(maincharacter.rescore(people, lenient))
+
+    upload = {"name": "p.json", "mimeType": "application/json"}
+    paper = json.dumps(Profile("paper").to_dict()).encode()
+    app.panel.locator("input[type=file]").set_input_files(upload | {"buffer": paper})
+    app.shows("Pair threshold")
+
+    app.tab("Evaluate")
+    app.press("student")
+    app.shows("\N{BALLOT BOX WITH CHECK}")
+    app.press("Run evaluation")
+    app.shows("Table I:", "Table II:", "Krippendorff")
+    app.screenshot("evaluate")
+    labelled.reload()
+    f1 = plugin.evaluate_main_characters(
+        labelled.clone(), "expert", eval_key="check"
+    ).overall.f1.value
+    app.shows(rf"{f1:.3f}\s*F1")
+    app.press("Disputed photos: 2")
+    app.grid_has("2 samples")
+    app.press("Errors as patches")
+    app.grid_has(r"\d patches")
+
+    app.press("Model Evaluation")
+    builtin = app.page.locator("[data-cy=panel-content-model_evaluation_panel_builtin]")
+    builtin.get_by_text("eval_expert").click()
+    builtin.get_by_text("Summary", exact=False).first.click()
+    expect(builtin).to_contain_text(f"{f1:.3f}".rstrip("0"))
+    app.screenshot("model-evaluation")

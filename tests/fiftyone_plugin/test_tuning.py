@@ -1,0 +1,150 @@
+import pytest
+from bson import ObjectId
+
+import maincharacter
+import maincharacter_fiftyone as plugin
+from fiftyone_support import SHARES_MONGODB, fo, people_in, people_of, sample_named
+from maincharacter import MainCharacterError, Profile
+from maincharacter_fiftyone import rescore_main_characters, tuning
+from maincharacter_fiftyone.collection import Photos
+from maincharacter_fiftyone.fields import Fields
+
+pytestmark = SHARES_MONGODB
+F = fo.ViewField
+LENIENT = Profile().with_parameters(threshold=0)
+FIELDS = Fields("characters")
+
+
+@pytest.mark.parametrize(
+    "profile", [LENIENT, Profile("paper"), Profile("largest")], ids=lambda p: p.method
+)
+def test_the_preview_is_what_rescoring_does(labelled, people, profile):
+    before = {row[:2] for row in people_in(labelled) if row[2] == "main"}
+    preview = tuning.preview(Photos.of(labelled), FIELDS, profile)
+    f1, _ = tuning.preview_f1(Photos.of(labelled), FIELDS, profile, "expert")
+    labelled.load_saved_view("Main character patches")
+    modified = labelled.max("last_modified_at")
+
+    rescore_main_characters(labelled, profile=profile)
+
+    assert people_in(labelled) == people_of(maincharacter.rescore(people, profile))
+    after = {row[:2] for row in people_in(labelled) if row[2] == "main"}
+    assert (preview.to_main, preview.to_side) == (len(after - before), len(before - after))
+    assert f1 == plugin.evaluate_main_characters(labelled, "expert").overall.f1.value
+    assert labelled.min("last_modified_at") > modified
+    assert len(labelled.load_saved_view("Main character patches")) == len(after)
+    assert tuning.preview(Photos.of(labelled), FIELDS, profile).changed_photos == []
+
+
+def test_a_filtered_view_loses_no_detection(scored):
+    ids, others = scored.values("characters.detections.id"), sample_named(scored, "nobody.jpg")
+    view = scored.filter_labels("characters", F("label") == "side")
+    assert view.count("characters.detections") < scored.count("characters.detections")
+    chosen = len(view)
+
+    assert rescore_main_characters(view, profile=LENIENT).written == chosen
+
+    for old, new in zip(ids, scored.values("characters.detections.id"), strict=True):
+        assert set(old) <= set(new)
+    assert "side" not in scored.distinct("characters.detections.label")
+    assert others.characters.maincharacter["profile"] == Profile().label
+
+
+def test_unprocessed_samples_stay_so_and_later_get_the_tuned_profile(scored, photos):
+    new = fo.Sample(str(photos / "one-lead.jpg"))
+    scored.add_sample(new)
+    rescore_main_characters(scored, profile=LENIENT)
+    assert (new.characters, new.characters_status) == (None, None)
+    plugin.compute_main_characters(scored)
+    assert new.characters_main == new.characters_people >= 3
+
+
+EDITS = {
+    "relabelled": lambda people: setattr(people[0], "label", "extra"),
+    "moved": lambda people: setattr(people[0], "bounding_box", [0.1, 0.1, 0.2, 0.2]),
+    "recoded": lambda people: setattr(people[0], "angle", "back"),
+    "deleted": lambda people: people.pop(),
+    "added": lambda people: people.append(fo.Detection(label="main", bounding_box=[0, 0, 1, 1])),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edited_photo_stays(scored, edit):
+    sample = sample_named(scored, "one-lead.jpg")
+    EDITS[edit](sample.characters.detections)
+    sample.save()
+    edited = sample.characters.to_dict()
+
+    assert tuning.preview(Photos.of(scored), FIELDS, LENIENT).total == 5
+    assert rescore_main_characters(scored, profile=LENIENT).edited == 1
+    assert sample.characters.to_dict() == edited
+    assert rescore_main_characters(scored, profile=LENIENT, overwrite_edits=True).written == 6
+
+
+def test_tags_and_attributes_are_kept_even_if_their_person_would_vanish(scored):
+    scored.tag_labels("checked", "characters")
+    scored.set_values("characters.detections.note", scored.values("characters.detections.label"))
+    kept = [f"characters.detections.{name}" for name in ("id", "tags", "note")]
+    before = scored.values(kept)
+    assert rescore_main_characters(scored, method="largest").written == 6
+    assert scored.values(kept) == before
+    assert scored.count("characters.detections.why_gaze") == 0
+
+    nobody = Profile("paper", {"min_confidence": 1})
+    assert rescore_main_characters(scored, profile=nobody).edited == 5
+    assert scored.values(kept) == before
+
+
+def test_an_edit_during_a_write_is_not_lost(scored):
+    sample, reads = scored.first(), []
+
+    def add_tag(found):
+        if not reads:
+            scored.select(sample.id).tag_samples("theirs")
+        reads.append(found)
+        return {document["_id"]: {"tags": [*document["tags"], "ours"]} for document in found}
+
+    Photos(scored).update({"tags": True}, add_tag)
+    assert scored.values("tags") == [["theirs", "ours"]] + [["ours"]] * 5
+
+
+@pytest.mark.parametrize(
+    ("part", "value", "message"),
+    [("format", 2, "upgrade"), ("cues", "1,x", "damaged"), ("columns", "?", "damaged")],
+)
+def test_an_unusable_record_is_named(scored, part, value, message):
+    key = {"_id": ObjectId(scored.first().id)}
+    scored._sample_collection.update_one(key, {"$set": {f"{FIELDS.record}.{part}": value}})
+    with pytest.raises(MainCharacterError, match=message):
+        rescore_main_characters(scored)
+
+
+def test_missing_cues_are_refused_before_any_write(scored):
+    before = scored.values("last_modified_at")
+    with pytest.raises(MainCharacterError, match="Compute them first"):
+        rescore_main_characters(scored, method="saliency")
+    assert scored.values("last_modified_at") == before
+
+
+def test_cues_survive_an_export(scored, people, tmp_path):
+    form = {"dataset_type": fo.types.FiftyOneDataset}
+    scored.export(str(tmp_path), **form)
+    copy = fo.Dataset.from_dir(str(tmp_path), **form)
+    assert rescore_main_characters(copy, profile=LENIENT).written == 6
+    assert people_in(copy) == people_of(maincharacter.rescore(people, LENIENT))
+
+
+def test_a_large_collection_is_previewed_in_part(scored, monkeypatch):
+    monkeypatch.setattr(tuning, "MAX_PREVIEWED", 3)
+    preview = tuning.preview(Photos.of(scored), FIELDS, LENIENT)
+    assert (preview.photos, preview.total) == (3, 6)
+
+
+def test_fitting_follows_the_labels(scored):
+    for _ in range(3):
+        scored.add_collection(scored.clone(), new_ids=True)
+    scored.clone_sample_field("characters", "expert")
+    scored.set_field("expert.detections.label", "main").save("expert")
+    rescore_main_characters(scored, method="paper")
+    result = plugin.fit_main_characters(scored, "expert")
+    assert (result.better, result.photos, result.profile.method) == (True, 48, "paper")
