@@ -89,14 +89,20 @@ def _still_valid(
         stored = file.stored[source.name]
         if stored.failed:
             retry.add(source.name)
-        elif found and stored.content_hash not in ("", found):
-            raise MainCharacterError(
-                f"{file.path}: its rows for {source.name} are of another photo by that name, "
-                "or the photo has changed since. Name a new file with --out."
-            )
+        else:
+            check_same_photo(file.path, source.name, stored.content_hash, found)
     if retry:
         file.forget(retry)
     return {s.name for s in known if s.name not in retry and not file.is_unfinished(s.name)}
+
+
+def check_same_photo(out: Path, name: str, stored_hash: str, found_hash: str | None) -> None:
+    """A photo that cannot be read just now keeps its rows."""
+    if found_hash and stored_hash not in ("", found_hash):
+        raise MainCharacterError(
+            f"{out}: its rows for {name} are of another photo by that name, "
+            "or the photo has changed since. Name a new file with --out."
+        )
 
 
 def current_hash(source: Source) -> str | None:

@@ -1,4 +1,4 @@
-"""Reading and writing `people.csv` whole."""
+"""Reading and writing `people.csv`, or its Parquet form, whole."""
 
 import os
 from collections.abc import Collection
@@ -9,6 +9,7 @@ import polars as pl
 from maincharacter.columns import CORNERS, MAIN, SIDE, schema
 from maincharacter.errors import MainCharacterError
 from maincharacter.files import replacing
+from maincharacter.people_parquet import is_parquet, read_parquet, write_parquet
 from maincharacter.spreadsheet import as_csv, find_sheet
 from maincharacter.table import codebook
 
@@ -17,12 +18,18 @@ _ROWS_AT_A_TIME = 50_000
 
 
 def read_people(path: str | os.PathLike[str], only: Collection[str] | None = None) -> pl.DataFrame:
-    """The people table in a CSV, also after a spreadsheet saved it.
+    """The people table in a CSV, also after a spreadsheet saved it, or in a `.parquet`.
 
     `only` names the columns wanted besides photo, role and box; reading fewer is faster.
     """
-    sheet = find_sheet(Path(path), REQUIRED)
-    table = sheet.read(schema(codebook()), None if only is None else {*REQUIRED, *only})
+    types, wanted = schema(codebook()), None if only is None else {*REQUIRED, *only}
+    if is_parquet(Path(path)):
+        table = read_parquet(Path(path), wanted)
+        expected = {name: types[name] for name in (*REQUIRED, *table.columns) if name in types}
+        if odd := [name for name in expected if table.schema.get(name) != expected[name]]:
+            raise MainCharacterError(f"{path}: expected a column {odd[0]} of {expected[odd[0]]}")
+    else:
+        table = find_sheet(Path(path), REQUIRED).read(types, wanted)
     table = table.with_columns(
         pl.col("photo").str.strip_prefix("./"),
         pl.selectors.by_name("role", "status", require_all=False)
@@ -50,9 +57,12 @@ def read_people(path: str | os.PathLike[str], only: Collection[str] | None = Non
 
 
 def write_people(people: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write a new CSV. An existing file may hold someone's corrections, so it is refused."""
+    """Write a new CSV or `.parquet`. An existing file may hold corrections, so it is refused."""
     if Path(path).exists():
         raise MainCharacterError(f"{path}: exists already; name a new file")
+    if is_parquet(Path(path)):
+        write_parquet(people, Path(path))
+        return
     with replacing(Path(path)) as scratch, scratch.open("wb") as file:
         for start in range(0, max(people.height, 1), _ROWS_AT_A_TIME):
             file.write(as_csv(people.slice(start, _ROWS_AT_A_TIME), header=start == 0))

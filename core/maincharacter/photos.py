@@ -38,6 +38,10 @@ def is_photo_name(name: str) -> bool:
     return not name.startswith("._") and os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES  # noqa: PTH122
 
 
+def is_url(path: str) -> bool:
+    return "://" in path
+
+
 def is_skipped_folder(name: str) -> bool:
     """Hidden and system folders hold thumbnails and deleted files."""
     return name.startswith(".") or name in _SYSTEM_FOLDERS

@@ -132,13 +132,17 @@ def open_photo(source: Source) -> Iterator[Photo]:
         yield Photo(source.name, data)
 
 
+def check_file_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise UnreadablePhoto(f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
+
+
 def _open_file(path: Path) -> BinaryIO:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise UnreadablePhoto("not a regular file, or a folder that cannot be listed")
-        if status.st_size > MAX_FILE_BYTES:
-            raise UnreadablePhoto(f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
+        check_file_size(status.st_size)
         return path.open("rb")
     except OSError as error:
         raise UnreadablePhoto(f"cannot open the file: {error.strerror}") from error

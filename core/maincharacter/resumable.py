@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from maincharacter.files import naming_failures, replacing
 from maincharacter.spreadsheet import as_csv
 
 SETTINGS = ("method", "profile", "detector", "weights", "cue_version")
+OTHER_COLUMNS = "its columns are not those of this run"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,20 @@ class Stored:
 
     content_hash: str
     failed: bool
+
+
+def other_settings(row: Mapping[str, object], sample: pl.DataFrame, *also: str) -> str | None:
+    """How the settings of a stored row differ from those of the run's `sample`, if they do."""
+    for name in (*SETTINGS, *also):
+        if str(row[name]) != str(value := sample.item(0, name)):
+            return f"it was made with the {name} {row[name]}, not {value}"
+    return None
+
+
+def refusal(path: Path, reason: str) -> MainCharacterError:
+    return MainCharacterError(
+        f"{path}: cannot continue this file: {reason}. Name a new one with --out."
+    )
 
 
 @contextmanager
@@ -88,7 +103,7 @@ class ResumableCsv:
 
     def _resume(self) -> None:
         names = self._sample.columns
-        expected = {name: str(self._sample[name][0]) for name in SETTINGS}
+        checked: list[str] = []
         records = self._records()
         header, raw = next(records, ([], b""))
         if header[:2] != names[:2] or not set(SETTINGS) <= set(header):
@@ -103,16 +118,17 @@ class ResumableCsv:
             whole_bytes, ends_line = whole_bytes + len(raw), raw.endswith(b"\n")
             if len(cells) != len(header) or not row["detector"]:
                 continue  # an empty line, or a person that someone added
-            for name, value in expected.items():
-                if row[name] != value:
-                    raise self._refusal(f"it was made with the {name} {row[name]}, not {value}")
+            if (settings := [row[name] for name in SETTINGS]) != checked:
+                if reason := other_settings(row, self._sample):
+                    raise self._refusal(reason)
+                checked = settings
             failed = row["status"] == UNREADABLE and not row["role"]
             self.stored[cells[0].removeprefix("./")], last = (
                 Stored(row["content_hash"], failed),
                 row,
             )
         if header != names:
-            raise self._refusal("its columns are not those of this run")
+            raise self._refusal(OTHER_COLUMNS)
         self._mend(whole_bytes, ends_line, last)
 
     def _mend(self, whole_bytes: int, ends_line: bool, last: dict[str, str]) -> None:
@@ -147,6 +163,4 @@ class ResumableCsv:
         return self._unfinished is not None and self._unfinished[0] == photo
 
     def _refusal(self, reason: str) -> MainCharacterError:
-        return MainCharacterError(
-            f"{self.path}: cannot continue this file: {reason}. Name a new one with --out."
-        )
+        return refusal(self.path, reason)

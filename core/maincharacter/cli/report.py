@@ -43,6 +43,7 @@ def register(commands: Commands) -> None:
 def run(options: argparse.Namespace) -> None:
     from maincharacter.labels import read_labels
     from maincharacter.people_csv import read_people
+    from maincharacter.people_parquet import is_parquet
     from maincharacter.report import write_report
     from maincharacter.report.collection import columns_read
     from maincharacter.report.galleries import likely_folders
@@ -50,6 +51,8 @@ def run(options: argparse.Namespace) -> None:
 
     if options.metadata and not options.group_by:
         raise MainCharacterError("--metadata needs --group-by, to name the column to compare by")
+    if options.group_by and is_parquet(options.metadata or options.people):
+        raise MainCharacterError("--group-by reads its column from a CSV: name one with --metadata")
     if options.photos and not options.photos.is_dir():
         raise MainCharacterError(f"{options.photos}: no such folder")
     people = read_people(options.people, columns_read())

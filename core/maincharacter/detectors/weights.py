@@ -19,6 +19,10 @@ POSE_URLS = (
 _GRAPH_VERSION = 1  # raise it when `build_pose_graph` changes, so that cached graphs are rebuilt
 
 
+# How to build each graph that this process has loaded, so that a cluster can be sent them.
+graphs_in_use: dict[str, Callable[[], bytes]] = {}
+
+
 def models_folder() -> Path:
     if folder := os.environ.get("MAINCHARACTER_MODELS"):
         return Path(folder).expanduser()
@@ -50,6 +54,7 @@ def default_checkpoint() -> Path:
 
 def cached_graph(name: str, build: Callable[[], bytes]) -> bytes:
     """An ONNX graph, built once and kept in the models folder."""
+    graphs_in_use[name] = build
     cached = models_folder() / name
     if cached.exists():
         return cached.read_bytes()

@@ -1,0 +1,166 @@
+"""Where the photos are: listed on one machine, and read on any.
+
+A URL can hold credentials, and libraries quote it in their errors. So no message here has the URL
+as it was given, or a library's own words.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import unquote
+
+from maincharacter.distributed import require_extra
+from maincharacter.errors import MainCharacterError, UnreadablePhoto
+from maincharacter.photos import (
+    DRAWN_MARKER,
+    Source,
+    common_folder,
+    find_photos,
+    is_photo_name,
+    is_skipped_folder,
+    is_url,
+    printable,
+)
+from maincharacter.pixels import MAX_FILE_BYTES, check_file_size
+
+_MAX_DEPTH = 64  # a web server can serve a folder that links to itself
+
+
+class Archive(Protocol):
+    """`str` of an archive is safe to show. `threads` per core hide the wait for its files."""
+
+    threads: int
+
+    def photos(self) -> Iterator[tuple[str, str]]:
+        """The name of each photo, and the key that `source` takes."""
+
+    def source(self, name: str, key: str) -> Source: ...
+
+    def check(self) -> None:
+        """Refuse a machine that cannot reach the archive, where every photo would fail."""
+
+
+def open_archive(paths: Sequence[str]) -> Archive:
+    paths = [path.removeprefix("file://") for path in paths]
+    if not any(map(is_url, paths)):
+        return _Folders(paths)
+    if len(paths) > 1:
+        raise MainCharacterError("a URL must be the only PATH; name the folder that holds them all")
+    require_extra("fsspec")
+    return _Url(paths[0])
+
+
+def without_credentials(url: str) -> str:
+    """A URL, or a chain of them, without user, password and query."""
+    return re.sub(r"\?.*", "", re.sub(r"(?s)(?<=://).*@", "", url), flags=re.DOTALL)
+
+
+class _Folders:
+    threads = 1
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - links stay
+        self._root = common_folder(self._paths)
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self._paths))
+
+    def photos(self) -> Iterator[tuple[str, str]]:
+        return ((source.name, str(source.content)) for source in find_photos(self._paths))
+
+    def source(self, name: str, key: str) -> Source:
+        return Source(name, Path(key))
+
+    def check(self) -> None:
+        if not self._root.is_dir():
+            raise MainCharacterError(f"{self._root}: no such folder; share it under this path")
+
+
+class _Url:
+    threads = 4
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+
+    def __str__(self) -> str:
+        return without_credentials(self._url)
+
+    def photos(self) -> Iterator[tuple[str, str]]:
+        files, root = self._open()
+        is_web = "https" in files.protocol
+        last = self._url.partition("::")[0].partition("?")[0].rpartition("/")[2]
+        keys = [""] if is_photo_name(last) else self._walk(files, root, "")
+        for key in keys:
+            name = key or last
+            yield printable(unquote(name, errors="surrogateescape") if is_web else name), key
+
+    def source(self, name: str, key: str) -> Source:
+        return Source(name, partial(self._read, key))
+
+    def check(self) -> None:
+        files, root = self._open()
+        with _naming_failures(MainCharacterError, f"{self}: cannot open"):
+            files.info(root)
+
+    def _open(self) -> tuple[Any, str]:
+        from fsspec import url_to_fs
+
+        with _naming_failures(MainCharacterError, f"{self}: cannot open"):
+            return url_to_fs(self._url)  # fsspec keeps one connection for each thread
+
+    def _walk(self, files: Any, root: str, below: str) -> Iterator[str]:
+        """As `find_photos` walks. Only the listings of the folders that we are in are held."""
+        folder = _join(root, below)
+        if below.count("/") > _MAX_DEPTH:
+            raise MainCharacterError(f"{self}: has more than {_MAX_DEPTH} levels of folders")
+        with _naming_failures(MainCharacterError, f"{_join(str(self), below)}: cannot list"):
+            listing = {
+                entry["name"].removeprefix(_join(folder, "")).strip("/"): entry["type"]
+                for entry in files.ls(folder, detail=True)
+            }
+            files.invalidate_cache()
+        if below and DRAWN_MARKER in listing:
+            return
+        for name, kind in sorted(listing.items()):
+            if not name or "/" in name:  # the folder itself, or a page's link to another place
+                continue
+            if kind != "directory":
+                if is_photo_name(name):
+                    yield below + name
+            elif not is_skipped_folder(name):
+                yield from self._walk(files, root, f"{below}{name}/")
+
+    def _read(self, key: str) -> bytes:
+        with _naming_failures(UnreadablePhoto, "cannot fetch"):
+            files, root = self._open()
+            data = files.cat_file(_join(root, key) if key else root, 0, MAX_FILE_BYTES + 1)
+        check_file_size(len(data))
+        return data
+
+
+def _join(folder: str, name: str) -> str:
+    return f"{folder.rstrip('/')}/{name}" if folder else name
+
+
+@contextmanager
+def _naming_failures(kind: type[MainCharacterError], what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each storage library has errors of its own
+        raise kind(f"{what}: {_cause(error)}") from None
+
+
+def _cause(error: BaseException) -> str:
+    # These two come before any contact, and name the package to install or the unknown protocol.
+    if isinstance(error, ImportError) or str(error).startswith("Protocol not known"):
+        return str(error)
+    for one in (error, error.__cause__, error.__context__):
+        if isinstance(status := getattr(one, "status", None), int):
+            return f"HTTP {status}"
+        if isinstance(one, OSError) and one.errno and one.errno > 0:
+            return os.strerror(one.errno)
+    return type(error).__name__
