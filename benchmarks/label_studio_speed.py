@@ -2,12 +2,11 @@
 
     python benchmarks/label_studio_speed.py PHOTOS [--tasks 250] [--rounds 3] [--method M]
 
-It needs scripts/test-label-studio. The photos are uploads, so Label Studio sends each one over
-HTTP; "photos served by a plain web server" leaves its share out. Every round has an empty cache.
+It needs scripts/test-label-studio. The photos are uploads, which Label Studio sends over HTTP
+unless `--uploads` names its folder. Every measurement but the repeat starts with an empty cache.
 """
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
@@ -16,13 +15,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
-from urllib.parse import quote
 
 import httpx
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from label_studio_support import backend, label_studio, running
+from label_studio_support import backend, label_studio
 from maincharacter import Engine
 from maincharacter.batch import detect_to_csv
 from maincharacter.photos import find_photos
@@ -42,8 +40,8 @@ def timed(work, *arguments, **options):
     return time.perf_counter() - start
 
 
-def time_backend(port, project, tasks, singles, linked):
-    """Seconds for each single prediction, for each batch, and for health during the first."""
+def time_backend(port, project, tasks, singles):
+    """Seconds for each single prediction, for the batch and its repeat, and for health."""
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600)
 
     def predict(part):
@@ -57,18 +55,15 @@ def time_backend(port, project, tasks, singles, linked):
         while not batch.done():
             seconds["health"].append(timed(client.get, "/health"))
             time.sleep(0.2)
-    return seconds | {
-        "serve": [batch.result()],
-        "serve, photos served by a plain web server": [timed(predict, linked)],
-        "serve, the same request again": [timed(predict, tasks)],
-    }
+    return seconds | {"serve": [batch.result()], "serve, repeated": [timed(predict, tasks)]}
 
 
-def measure(options, folder, server, site):
+def measure(options, folder, server):
     sources = list(islice(find_photos([options.photos]), options.tasks + SINGLES))
     sources, spare = sources[:-SINGLES], sources[-SINGLES:]
     method = ["--method", options.method] if options.method else []
     studio, engine = Studio(server.url, server.personal_token), Engine(options.method)
+    uploads = server.folder / "media" / "upload"
 
     def upload(title, photos):
         project = open_project(studio, title)
@@ -76,33 +71,23 @@ def measure(options, folder, server, site):
         return project
 
     singles = list(studio.tasks(upload("singles", spare)))
-    linked = [
-        {"id": n, "data": {"image": f"http://{site}/{quote(s.name)}"}}
-        for n, s in enumerate(sources)
-    ]
     for number in range(options.rounds):
-        here, port = folder / f"round-{number}", free_port()
+        here = folder / f"round-{number}"
         here.mkdir()
         start = time.perf_counter()
         project = upload(f"round {number}", sources)
         seconds = {"upload": [time.perf_counter() - start]}
-        command = [
-            *COMMAND,
-            "detect",
-            *(s.content for s in sources),
-            "--out",
-            here / "a.csv",
-            "--quiet",
-        ]
-        seconds["detect"] = [
-            timed(subprocess.run, command + method, check=True, stdout=subprocess.DEVNULL)
-        ]
+        files, tasks = [source.content for source in sources], list(studio.tasks(project))
+        command = [*COMMAND, "detect", *files, "--out", here / "a.csv", "--quiet", *method]
+        seconds["detect"] = [timed(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)]
         seconds["detect, without start-up"] = [
             timed(detect_to_csv, engine, sources, here / "b.csv", False)
         ]
-        environment = server.environment(here / "serve")
-        with backend(port, here / "log", environment, "--allow-host", site, *method):
-            seconds |= time_backend(port, project, list(studio.tasks(project)), singles, linked)
+        for name, extra in {"": [], " --uploads": ["--uploads", uploads]}.items():
+            port, environment = free_port(), server.environment(here / f"serve{name}")
+            with backend(port, here / "log", environment, *extra, *method):
+                found = time_backend(port, project, tasks, singles)
+            seconds |= {what + name: times for what, times in found.items()}
         predictor = Predictor(studio, engine, here / "push")
         seconds["push, without start-up"] = [timed(push, predictor, project, False)]
         yield len(sources), seconds
@@ -115,33 +100,18 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--method")
     options = parser.parse_args()
-    port = free_port()
-    files = [
-        sys.executable,
-        "-m",
-        "http.server",
-        str(port),
-        "-b",
-        "127.0.0.1",
-        "-d",
-        options.photos,
-    ]
-    with (
-        tempfile.TemporaryDirectory() as name,
-        label_studio(Path(name) / "server") as server,
-        running(files, f"http://127.0.0.1:{port}", Path(os.devnull), {}),
-    ):
-        rounds = list(measure(options, Path(name), server, f"127.0.0.1:{port}"))
+    with tempfile.TemporaryDirectory() as name, label_studio(Path(name) / "server") as server:
+        rounds = list(measure(options, Path(name), server))
     count = rounds[0][0]
     seconds = {what: [s for _, found in rounds for s in found[what]] for what in rounds[0][1]}
-    for what in ("single", "health"):
+    for what in ("single", "single --uploads", "health", "health --uploads"):
         times = [1000 * taken for taken in seconds.pop(what)]
         print(f"{what}: median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms")
     rates = {what: count / statistics.median(times) for what, times in seconds.items()}
     print(f"{count} photos; a second, and against detect with and without its start-up:")
     for what, rate in rates.items():
         shares = (rate / rates[base] for base in ("detect", "detect, without start-up"))
-        print(f"  {what:45}{rate:7.1f}" + "".join(f"{share:7.0%}" for share in shares))
+        print(f"  {what:30}{rate:7.1f}" + "".join(f"{share:7.0%}" for share in shares))
 
 
 if __name__ == "__main__":

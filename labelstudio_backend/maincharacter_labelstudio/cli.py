@@ -28,7 +28,7 @@ def register(commands: Commands) -> None:
     setup = _add(verbs, "setup", "make a ready project from a folder of photos, or continue one")
     setup.add_argument("paths", nargs="*", metavar="PATH", help="photos, or folders of them")
     which = setup.add_mutually_exclusive_group()
-    which.add_argument("--title", help="default: the folder's name")
+    which.add_argument("--title", help="default: the folder's name and a code for its path")
     which.add_argument("--project", type=int, metavar="ID", help="use this existing project")
     setup.add_argument("--annotators", type=int, metavar="N", help="per photo (default: 1)")
     setup.add_argument(
@@ -114,6 +114,12 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="HOST[:PORT]",
         help="a private server that images may be fetched from",
+    )
+    parser.add_argument(
+        "--uploads",
+        type=Path,
+        metavar="DIR",
+        help="Label Studio's media/upload folder, if it is on this machine; reading it is faster",
     )
     parser.add_argument(
         "--state",

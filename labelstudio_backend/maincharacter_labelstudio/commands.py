@@ -1,6 +1,7 @@
 """What each `maincharacter label-studio` command does with its options."""
 
 import logging
+import zlib
 from argparse import Namespace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from maincharacter.photos import find_photos, printable
 from maincharacter_labelstudio import check as checks
 from maincharacter_labelstudio import push as pushing
 from maincharacter_labelstudio.connection import backend_password, check_address, connect
+from maincharacter_labelstudio.images import Images
 from maincharacter_labelstudio.predictor import Predictor
 from maincharacter_labelstudio.report import report
 from maincharacter_labelstudio.reviews import fetch_reviews
@@ -37,6 +39,12 @@ def setup(options: Namespace) -> None:
     if options.backend:
         check_address(studio, options.backend)
     predictor = _predictor(studio, options)
+    if options.project is None:
+        project = open_project(studio, options.title or _title(Path(options.paths[0]).resolve()))
+    else:
+        project = studio.project(options.project)
+    print(f"Project {project.id}: {studio.link(project)}", flush=True)
+    set_annotators(studio, project, options.annotators)
     entries = select(
         predictor.engine,
         sources,
@@ -46,13 +54,6 @@ def setup(options: Namespace) -> None:
         options.seed,
         progress,
     )
-    if options.project is None:
-        folder = printable(Path(options.paths[0]).resolve().name)
-        project = open_project(studio, options.title or f"{folder[:32]} - main characters")
-    else:
-        project = studio.project(options.project)
-    print(f"Project {project.id}: {studio.link(project)}", flush=True)
-    set_annotators(studio, project, options.annotators)
     if entries:
         tally = Tally()
         with tqdm(total=len(entries), desc="Uploading", unit="photo", disable=not progress) as bar:
@@ -111,8 +112,14 @@ def check(options: Namespace) -> int:
     return status
 
 
+def _title(folder: Path) -> str:
+    """Two folders named `photos` must not continue each other's project."""
+    return f"{printable(folder.name)[:39]} ({zlib.crc32(bytes(folder)):08x})"
+
+
 def _predictor(studio: Studio, options: Namespace) -> Predictor:
-    return Predictor(studio, make_engine(options), options.state, options.allow_host)
+    images = Images(studio, options.allow_host, options.uploads)
+    return Predictor(studio, make_engine(options), options.state, images)
 
 
 def _push(predictor: Predictor, project: Project, options: Namespace) -> None:

@@ -3,12 +3,13 @@
 import base64
 import re
 from collections.abc import Collection
+from pathlib import Path
 from urllib.parse import unquote, unquote_to_bytes
 
 import httpcore
 import httpx
 
-from maincharacter.errors import UnreadablePhoto
+from maincharacter.errors import MainCharacterError, UnreadablePhoto
 from maincharacter.version import __version__
 from maincharacter_labelstudio.network import GuardedNetwork, host_and_port, time_limit
 from maincharacter_labelstudio.studio import Studio
@@ -23,11 +24,13 @@ _CLOUD = ("s3://", "gs://", "azure-blob://", "azure-spi://")
 _MEDIA = re.compile(
     r"/(data/upload/|data/local-files|storage-data/uploaded|(tasks|projects)/\d+/(resolve|presign))"
 )
+_UPLOAD = re.compile(UPLOADS + r"([0-9]+/\w[-\w.]*)")  # no way out of the folder
 _TRANSPORT_ERRORS = (
     httpcore.NetworkError,
     httpcore.ProtocolError,
     httpcore.UnsupportedProtocol,
     httpx.InvalidURL,
+    OSError,
     ValueError,
 )
 
@@ -37,16 +40,21 @@ class Images:
 
     Args:
         allowed_hosts: `host` or `host:port` of private servers, besides Label Studio.
+        uploads: Label Studio's `media/upload` folder, to read uploads without asking it.
     """
 
     def __init__(
         self,
         studio: Studio,
         allowed_hosts: Collection[str] = (),
+        uploads: Path | None = None,
         max_bytes: int = MAX_IMAGE_BYTES,
         max_seconds: float = MAX_SECONDS,
     ) -> None:
         self._studio, self._max_bytes, self._max_seconds = studio, max_bytes, max_seconds
+        if uploads and not uploads.is_dir():
+            raise MainCharacterError(f"{uploads}: no such folder")
+        self._uploads = uploads
         self._home = httpx.URL(studio.url + "/")
         port = self._home.port or {"http": 80, "https": 443}[self._home.scheme]
         self._pool = httpcore.ConnectionPool(
@@ -63,10 +71,18 @@ class Images:
             if reference.startswith("data:"):
                 self._check_size(len(reference) * 3 // 4)
                 return _decode_data_uri(reference)
+            if file := self._uploaded_file(reference):
+                self._check_size(file.stat().st_size)
+                return file.read_bytes()
             with time_limit(self._max_seconds):
                 return self._download(self._locate(reference, task_id))
         except _TRANSPORT_ERRORS as error:
             raise UnreadablePhoto(f"cannot fetch the image: {error}") from None
+
+    def _uploaded_file(self, reference: str) -> Path | None:
+        found = _UPLOAD.fullmatch(unquote(reference))
+        file = self._uploads / found[1] if self._uploads and found else None
+        return file if file and file.is_file() else None
 
     def _locate(self, reference: str, task_id: int) -> httpx.URL:
         if reference.startswith(_CLOUD):
@@ -78,7 +94,7 @@ class Images:
             return httpx.URL(reference)
         raise UnreadablePhoto(
             "expected an upload, a local-files path, or a cloud, http or data URI; "
-            "files on this machine are never read"
+            "other files on this machine are never read"
         )
 
     def _download(self, url: httpx.URL) -> bytes:

@@ -5,7 +5,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -49,7 +49,7 @@ class Predictor:
 
     Args:
         state: the folder for refits and cached measurements.
-        allowed_hosts: private servers that may hold images, as `host` or `host:port`.
+        images: by default from Label Studio and public servers.
     """
 
     def __init__(
@@ -57,12 +57,12 @@ class Predictor:
         studio: Studio,
         engine: Engine,
         state: Path | None = None,
-        allowed_hosts: Collection[str] = (),
+        images: Images | None = None,
     ) -> None:
         self.studio, self.engine = studio, engine
         self.state = state or default_state()
         self.base = self.model(engine.profile)
-        self._images = Images(studio, allowed_hosts)
+        self._images = images or Images(studio)
         columns = sorted(engine.tabulate([Measurement("sample")]).columns)
         scope = f"{__version__} {self.base.version} {studio.url} {columns}"
         self._cache = MeasurementCache(self.state, scope)

@@ -11,26 +11,30 @@ from maincharacter_labelstudio.connection import retitle
 from maincharacter_labelstudio.history import History, Refit
 from maincharacter_labelstudio.predictor import Predictor
 from maincharacter_labelstudio.reviews import fetch_reviews
-from maincharacter_labelstudio.studio import Project
+from maincharacter_labelstudio.studio import Project, Studio
 
 _log = logging.getLogger(__name__)
 
 
-def refit(predictor: Predictor, project: Project, request: str, expert: str | None = None) -> Refit:
+def refit(predictor: Predictor, history: History, request: str, expert: str | None = None) -> Refit:
     """Fit from the active profile, promote the result if it is better, and record the attempt."""
-    history, base = predictor.history(project.uid), predictor.base.version
-    now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+    attempt = request, datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC"), predictor.base.version
     try:
-        result = _fit(predictor, project, expert)
+        result = _fit(predictor, _project(predictor.studio, history), expert)
     except MainCharacterError as error:
-        history.add(record := Refit(request, now, base, f"Not fitted: {error}"))
+        history.add(record := Refit(*attempt, f"Not fitted: {error}"))
         return record
     version = predictor.model(result.profile).version if result.better else None
-    record = Refit(
-        request, now, base, str(result), version, result.photos, result.before, result.after
-    )
+    record = Refit(*attempt, str(result), version, result.photos, result.before, result.after)
     history.add(record, result.profile)
     return record
+
+
+def _project(studio: Studio, history: History) -> Project:
+    project = studio.project(history.project_id)
+    if project.uid != history.uid:
+        raise MainCharacterError(f"project {project.id} at {studio.url} is another project")
+    return project
 
 
 def _fit(predictor: Predictor, project: Project, expert: str | None) -> Fit:
@@ -76,12 +80,9 @@ class Refitter:
                     history.finish_request()
 
     def _refit(self, history: History, request: str) -> None:
-        studio = self._predictor.studio
-        project = studio.project(history.project_id)
-        if project.uid != history.uid:
-            raise MainCharacterError(f"it is not the project with that id at {studio.url}")
         if all(record.request != request for record in history.refits()):
-            outcome = refit(self._predictor, project, request, self._expert).outcome
-            _log.info("Refit of project %d: %s", project.id, " ".join(outcome.split()))
+            outcome = refit(self._predictor, history, request, self._expert).outcome
+            _log.info("Refit of project %d: %s", history.project_id, " ".join(outcome.split()))
+        project = _project(self._predictor.studio, history)
         if self._predictor.active(project.uid).version != project.model_version:
-            retitle(studio, project, self._password)
+            retitle(self._predictor.studio, project, self._password)

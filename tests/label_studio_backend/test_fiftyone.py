@@ -93,7 +93,10 @@ def test_the_operators_send_the_least_certain_and_load_them(server, dataset, run
     project = server.call("GET", "/api/projects?title=least certain")["results"][0]["id"]
     tasks = server.tasks(project)
     certainties = [dataset[task["data"]["sample_id"]].characters_certainty for task in tasks]
-    assert certainties == sorted(dataset.values("characters_certainty"))[:4]
+    assert (
+        certainties
+        == sorted(dataset.exists("characters_certainty").values("characters_certainty"))[:4]
+    )
     assert sorted((task["data"]["route"], len(task["predictions"])) for task in tasks) == [
         *[("least-certain blind", 0)] * 2,
         *[("least-certain pre-annotated", 1)] * 2,

@@ -112,6 +112,17 @@ def test_files_on_this_machine_are_not_read(studio, site, photos):
         Images(studio).fetch(UPLOAD, 1)
 
 
+def test_only_uploads_are_read_from_the_uploads_folder(studio, site, tmp_path):
+    (tmp_path / "upload" / "1").mkdir(parents=True)
+    (tmp_path / "upload" / "1" / "ä.jpg").write_bytes(b"pixels")
+    (tmp_path / "outside.jpg").write_bytes(b"private")
+    images = Images(studio, uploads=tmp_path / "upload")
+    assert (images.fetch("/data/upload/1/%C3%A4.jpg", 1), site.requests) == (b"pixels", [])
+    for way in ("../", "1/../../", "1/..%2F..%2F", f"{tmp_path}/", f"1/{tmp_path}/", "x" * 5000):
+        with pytest.raises(UnreadablePhoto):
+            images.fetch(f"/data/upload/{way}outside.jpg", 1)
+
+
 def raw(start, rest, pause=0):
     """An answer that begins with `start`, and repeats `rest` until the client hangs up."""
 

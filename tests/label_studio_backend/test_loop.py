@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -105,6 +106,11 @@ def test_from_a_folder_to_a_refitted_version(
         tasks = server.tasks(project)
         assert tasks[0]["data"]["photo"] == "scene-1.jpg"
         old_version = tasks[0]["predictions"][0]["model_version"]
+
+        (webhook,) = server.call("GET", f"/api/webhooks/?project={project}")
+        event = {"url": webhook["url"], "json": {"action": "ANNOTATION_CREATED"}}
+        assert httpx.post(**event).status_code == 401
+        assert httpx.post(**event, headers=webhook["headers"]).status_code == 200
 
         first = Annotator(browser, server, server.owner, project)
         assert first.sees(tasks[0], 3) == ["side", "main", "side"]

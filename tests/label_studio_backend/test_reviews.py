@@ -131,6 +131,12 @@ def test_two_tasks_with_one_name_stay_apart():
     assert list(read_reviews(tasks, LAYOUT, UNIFORM).tasks) == ["a.jpg", "a.jpg (task 2)"]
 
 
+@pytest.mark.parametrize("image", ["http://[", "/data/local-files/", "data:,", None, ["a.jpg"]])
+def test_an_odd_image_reference_loses_no_labels(image):
+    tasks = [task(1, [annotation(1, box("a", "main", 0))], image=image)]
+    assert read_reviews(tasks, LAYOUT, UNIFORM).labels.people.height == 1
+
+
 def test_versions_follow_the_detector_and_each_projects_promoted_profile(engine, site, tmp_path):
     studio = Studio(site.url, "token")
     predictor = Predictor(studio, engine, tmp_path)

@@ -111,9 +111,12 @@ def photo_name(task: Json) -> str:
         return f"task {task.get('id')}"
     if not re.match(r"/data/|https?://", reference):
         return reference
-    url = urlsplit(reference)
+    try:
+        url = urlsplit(reference)
+    except ValueError:
+        return reference
     if url.path.startswith("/data/local-files"):
-        return parse_qs(url.query)["d"][0]
+        return parse_qs(url.query).get("d", [reference])[0]
     return re.sub(r"^/data/upload/\d+/([0-9a-f]{8}-)?", "", unquote(url.path))
 
 
