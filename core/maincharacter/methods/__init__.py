@@ -12,6 +12,7 @@ DEFAULT_METHOD = "learned"
 _HOMES = {
     "learned": ("learned", "METHOD"),
     "paper": ("paper", "METHOD"),
+    "affect": ("affect", "METHOD"),
     "center": ("baselines", "CENTER"),
     "saliency": ("baselines", "SALIENCY"),
     "largest": ("baselines", "LARGEST"),
