@@ -20,6 +20,7 @@ from maincharacter.methods.base import (
 from maincharacter.methods.company import company_features
 from maincharacter.methods.features import Scene, own_features
 from maincharacter.methods.network import Ensemble
+from maincharacter.parallel import one_blas_thread
 
 KINDS = ("pose", "keypoints", "face")
 LOOKS = ("first", "second")
@@ -57,10 +58,11 @@ def log_odds_parts(cues: Cues) -> tuple[float, Floats]:
     """The log-odds of the average candidate, and what each of `TERMS` adds, `(n, terms)`."""
     scene, (first, second) = Scene(cues), (_model(cues.kind, look) for look in LOOKS)
     inputs, starts = first_features(scene)
-    inputs = second_features(scene, inputs, first.predict(inputs))
-    blocks = [
-        second.explain(inputs[at : at + _BLOCK_ROWS]) for at in range(0, len(inputs), _BLOCK_ROWS)
-    ]
+    rows = [slice(at, at + _BLOCK_ROWS) for at in range(0, len(inputs), _BLOCK_ROWS)]
+    with one_blas_thread:
+        first_log_odds = np.concatenate([first.predict(inputs[block]) for block in rows])
+        inputs = second_features(scene, inputs, first_log_odds)
+        blocks = [second.explain(inputs[block]) for block in rows]
     by_term = [np.add.reduceat(parts, starts, axis=1) for _, parts in blocks]
     return blocks[0][0], np.concatenate(by_term)
 
