@@ -1,6 +1,7 @@
 """The learned method: a calibrated probability for each person, and what it is made of."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -35,7 +36,9 @@ TERMS = {
 }
 _PLAINLY_A_PERSON, _FEW = 0.5, 0.25
 _BLOCK_ROWS = 1024  # the networks' arrays then stay in the processor's cache
-_PULL, _BIAS_PULL = 30.0, 8.0  # the inverse variances of the prior around the start, in `fit`
+_PULL, _BIAS_PULL = 30.0, 8.0  # the inverse variances of the prior around the start, in `_fit`
+
+Split = Callable[[Cues], tuple[float, Floats]]
 
 
 def model_file(kind: str, look: str) -> Path:
@@ -67,10 +70,10 @@ def log_odds_parts(cues: Cues) -> tuple[float, Floats]:
     return blocks[0][0], np.concatenate(by_term)
 
 
-def decide(cues: Cues, parameters: Parameters) -> Decision:
-    base, parts = cues.once(log_odds_parts)
-    parts = parts * [parameters[f"{term}_weight"] for term in TERMS]
-    reasons = {f"why_{term}": part for term, part in zip(TERMS, parts.T, strict=True)}
+def _decide(terms: dict[str, str], split: Split, cues: Cues, parameters: Parameters) -> Decision:
+    base, parts = cues.once(split)
+    parts = parts * [parameters[f"{term}_weight"] for term in terms]
+    reasons = {f"why_{term}": part for term, part in zip(terms, parts.T, strict=True)}
     return choose(cues, base + parameters["bias"] + parts.sum(axis=1), parameters, reasons)
 
 
@@ -103,17 +106,20 @@ def choose(
     )
 
 
-def fit(
-    cues: Cues, examples: Examples, training_sets: list[Bools], start: Parameters
+def _fit(
+    terms: dict[str, str],
+    split: Split,
+    cues: Cues,
+    examples: Examples,
+    training_sets: list[Bools],
+    start: Parameters,
 ) -> list[dict[str, float]]:
     """Logistic regression on the terms, pulled toward the starting weights, by Newton's method."""
-    base, parts = cues.once(log_odds_parts)
-    names = [*(f"{term}_weight" for term in TERMS), "bias"]
+    base, parts = cues.once(split)
+    names, known = [*(f"{term}_weight" for term in terms), "bias"], _parameters(terms)
     inputs = np.c_[parts, np.ones(len(parts))]
-    origin, low, high = np.array(
-        [(start[n], METHOD.parameters[n].low, METHOD.parameters[n].high) for n in names]
-    ).T
-    pull = np.array([_PULL] * len(TERMS) + [_BIAS_PULL])
+    origin, low, high = np.array([(start[n], known[n].low, known[n].high) for n in names]).T
+    pull = np.array([_PULL] * len(terms) + [_BIAS_PULL])
     fitted = []
     for rows in training_sets:
         x, target, weights = (
@@ -139,23 +145,39 @@ def _model(kind: str, look: str) -> Ensemble:
     return Ensemble.load(model_file(kind, look))
 
 
-METHOD = Method(
-    "learned",
-    "A small network that weighs size, place, sharpness, colour, gaze and the others in the photo",
-    decide,
-    {
+def _parameters(terms: dict[str, str]) -> dict[str, Parameter]:
+    return {
         **{
             f"{term}_weight": Parameter(1.0, 0, 3, f"Weight of {what}")
-            for term, what in TERMS.items()
+            for term, what in terms.items()
         },
         "bias": Parameter(0.0, -5, 5, "Added to everyone's log-odds"),
         "threshold": Parameter(0.43, 0, 1, "Main above this probability"),
         **DETECTION_PARAMETERS,
-    },
-    {
+    }
+
+
+def sum_of_terms(
+    name: str,
+    summary: str,
+    terms: dict[str, str],
+    split: Split,
+    models: tuple[Path, ...],
+    needs: tuple[str, ...] = (),
+) -> Method:
+    """A method that weighs and adds the log-odds that `split` gives for each of `terms`."""
+    reasons = {
         f"why_{term}": number(f"Log-odds of being main due to {what}", 3)
-        for term, what in TERMS.items()
-    },
-    models=tuple(model_file(kind, look) for kind in KINDS for look in LOOKS),
-    fit=fit,
+        for term, what in terms.items()
+    }
+    decide, fit = partial(_decide, terms, split), partial(_fit, terms, split)
+    return Method(name, summary, decide, _parameters(terms), reasons, needs, models, fit)
+
+
+METHOD = sum_of_terms(
+    "learned",
+    "A small network that weighs size, place, sharpness, colour, gaze and the others in the photo",
+    TERMS,
+    log_odds_parts,
+    tuple(model_file(kind, look) for kind in KINDS for look in LOOKS),
 )
