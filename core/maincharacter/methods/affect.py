@@ -13,6 +13,7 @@ from maincharacter.cues.anatomy import body_box
 from maincharacter.cues.base import Cues, Parameters
 from maincharacter.methods.base import DATA_FOLDER, Decision, Method, Parameter
 from maincharacter.methods.baselines import name_one
+from maincharacter.methods.learned import probability
 
 KINDS = ("embedding", "framing")
 POOLINGS = ("mean", "max")
@@ -43,11 +44,11 @@ def influence(inputs: Floats, bags: Groups, weights: Weights, pooling: str) -> F
         return values @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"]
 
     def swish(values: Floats) -> Floats:
-        return values * _sigmoid(values)
+        return values * probability(values)
 
     own = swish(dense(swish(dense(standardised(inputs, weights), "first")), "second"))
     pooled = bags.max(own) if pooling == "max" else bags.sum(own) / bags.sizes[bags.photo, None]
-    return _sigmoid(dense(swish(dense(np.hstack([own, pooled]), "joined")), "output"))[:, 0]
+    return probability(dense(swish(dense(np.hstack([own, pooled]), "joined")), "output"))[:, 0]
 
 
 def decide_with(cues: Cues, weights: Weights, pooling: str, kinds: Sequence[str]) -> Decision:
@@ -68,10 +69,6 @@ def decide_with(cues: Cues, weights: Weights, pooling: str, kinds: Sequence[str]
 def decide(cues: Cues, parameters: Parameters) -> Decision:
     pooling = POOLINGS[round(parameters["max_pooling"])]
     return decide_with(cues, _weights(pooling), pooling, KINDS)
-
-
-def _sigmoid(values: Floats) -> Floats:
-    return (1 + np.tanh(values / 2)) / 2
 
 
 @cache

@@ -54,7 +54,7 @@ def first_features(scene: Scene) -> tuple[Floats, list[int]]:
 
 def second_features(scene: Scene, first: Floats, first_log_odds: Floats) -> Floats:
     """The second look also knows what the first thought of the others; that is more `company`."""
-    return np.vstack([first.T, *company_features(scene, _probability(first_log_odds))]).T
+    return np.vstack([first.T, *company_features(scene, probability(first_log_odds))]).T
 
 
 def log_odds_parts(cues: Cues) -> tuple[float, Floats]:
@@ -85,7 +85,7 @@ def choose(
     Over a collection, naming a person raises the expected F1 exactly when their probability is
     above half that F1, which is the threshold. A photo that surely has people also has a lead.
     """
-    groups, score = cues.groups, _probability(log_odds)
+    groups, score = cues.groups, probability(log_odds)
     # A few faint detections, none of which looks like a subject, are things and not people.
     peopled = groups.any(cues["confidence"] >= _PLAINLY_A_PERSON) | (groups.sum(score) >= _FEW)
     confident = cues.confident(parameters) & peopled
@@ -128,7 +128,7 @@ def _fit(
             origin,
         )
         for _ in range(40):
-            score = _probability(base + x @ weights)
+            score = probability(base + x @ weights)
             curvature = (x.T * (score * (1 - score))) @ x + np.diag(pull)
             step = np.linalg.solve(curvature, x.T @ (score - target) + pull * (weights - origin))
             weights = weights - step / max(1, 4 * np.abs(step).max())  # short steps cannot diverge
@@ -136,7 +136,7 @@ def _fit(
     return fitted
 
 
-def _probability(log_odds: Floats) -> Floats:
+def probability(log_odds: Floats) -> Floats:
     return 1 / (1 + np.exp(-np.clip(log_odds, -30, 30)))
 
 
