@@ -9,7 +9,15 @@ from maincharacter.errors import MainCharacterError
 __all__ = ["CUE_SETS", "CUE_VERSION", "CueSet", "Cues", "cue_columns", "get_cue_set"]
 
 # In the order of their columns.
-CUE_SETS = ("expression", "embedding", "saliency", "sharpness", "appearance", "geometry")
+CUE_SETS = (
+    "expression",
+    "embedding",
+    "attention",
+    "saliency",
+    "sharpness",
+    "appearance",
+    "geometry",
+)
 
 
 def get_cue_set(name: str) -> CueSet:

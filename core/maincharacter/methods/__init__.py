@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 DEFAULT_METHOD = "learned"
 _HOMES = {
     "learned": ("learned", "METHOD"),
+    "accurate": ("accurate", "METHOD"),
     "paper": ("paper", "METHOD"),
     "affect": ("affect", "METHOD"),
     "center": ("baselines", "CENTER"),
