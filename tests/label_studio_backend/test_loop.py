@@ -176,6 +176,8 @@ def test_from_a_folder_to_a_refitted_version(
         new_version = active()
 
     with backend(port, tmp_path / "backend.log", {}, *paper):  # killed, and started again
+        served = server.call("GET", f"/api/projects/{project}/next")
+        assert (served["id"], served["predictions"]) == (tasks[3]["id"], [])  # blind still
         first.press("skip-task")
         assert first.sees(tasks[4], 3) == ["main", "main", "main"]
         first.screenshot("refitted")
