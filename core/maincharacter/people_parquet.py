@@ -73,9 +73,8 @@ class ResumableParquet:
         with naming_failures(path):
             if path.is_file():
                 raise refusal(path, "it is one file, not a folder of parts")
-            path.mkdir(exist_ok=True)
             self._parts = _parts(path)
-            if any(not file.name.startswith(".") for file in {*path.iterdir()} - {*self._parts}):
+            if any(not file.name.startswith(".") for file in {*path.glob("*")} - {*self._parts}):
                 raise refusal(path, "it holds other files than the parts that detect writes")
             for number, part in enumerate(self._parts):
                 self._resume(number, part)

@@ -56,7 +56,9 @@ def open_archive(paths: Sequence[str]) -> Archive:
 
 def without_credentials(url: str) -> str:
     """A URL, or a chain of them, without user, password and query."""
-    return re.sub(r"\?.*", "", re.sub(r"(?s)(?<=://).*@", "", url), flags=re.DOTALL)
+    if "@" in url.partition("?")[2]:  # no telling whether a password ends there, or a query goes on
+        return f"{url.partition('://')[0]}://"
+    return re.sub(r"(?s)(?<=://).*@", "", url).partition("?")[0]
 
 
 class _Folders:

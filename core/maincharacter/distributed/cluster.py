@@ -4,17 +4,16 @@ Workers only compute. The driver alone writes, so the workers of a killed run ca
 """
 
 import logging
-import math
 import os
 import pickle
-import re
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from maincharacter.distributed.backlog import MAX_JOB_PHOTOS, Backlog, pack, unpack
+from maincharacter.distributed.attempts import Attempts
+from maincharacter.distributed.backlog import MAX_JOB_PHOTOS, Backlog, Entry, Job, pack, unpack
 from maincharacter.errors import MainCharacterError
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
 
 _JOBS_PER_WORKER = 32  # so that few cores are idle while the last jobs finish
 _MIN_JOB_PHOTOS = 8
-_RETRIES = 2
+_DEATHS_ALLOWED = 2
 
 
 @contextmanager
@@ -37,9 +36,6 @@ def connect(
     address: str, make_worker: Callable[[], "Worker"], workers: int | None
 ) -> Iterator["Runner"]:
     """Join a running cluster. `workers` is by default one for each of its cores."""
-    # Anything else would have Ray start a cluster of its own, or a client, which Ray Data lacks.
-    if not re.fullmatch(r"auto|([\w.-]+|\[[\da-fA-F:]+\]):\d+", address):
-        raise MainCharacterError("expected auto or HOST:PORT of a running cluster after --ray")
     # Ray logs the command line, where a URL can hold credentials.
     ray._raylet.setproctitle("maincharacter detect")
     try:
@@ -48,9 +44,7 @@ def connect(
         raise MainCharacterError(f"cannot join the Ray cluster at {address}: {error}") from error
     try:
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-        context = ray.data.DataContext.get_current()
-        context.enable_progress_bars = False
-        context.max_errored_blocks = -1  # `_run` tries the jobs again that did not come back
+        ray.data.DataContext.get_current().enable_progress_bars = False
         if not (workers := workers or int(ray.cluster_resources().get("CPU", 0))):
             raise MainCharacterError(f"the Ray cluster at {address} has no cores; give --workers")
         # By reference, since Ray Data logs an operator's arguments.
@@ -63,49 +57,60 @@ def connect(
 
 
 def _run(setup: list[Any], workers: int, task: "Task", backlog: Backlog) -> Iterator[Any]:
-    """Jobs whose workers keep dying are cut smaller, until the photo to blame is alone."""
+    """Ray Data starts a dead worker again, and gives its jobs out again."""
+    if not backlog:
+        return
     share = len(backlog) // (workers * _JOBS_PER_WORKER)
-    size, queued = min(max(share, _MIN_JOB_PHOTOS), MAX_JOB_PHOTOS), 2
-    while backlog:
-        waiting = dict(enumerate(map(pack, backlog.jobs(size))))
-        jobs = [{"number": number, "job": job} for number, job in waiting.items()]
-        pool = ray.data.ActorPoolStrategy(
-            size=min(workers, len(jobs)), max_tasks_in_flight_per_actor=queued
-        )
-        results = ray.data.from_items(jobs, override_num_blocks=len(jobs)).map(
-            _Actor,
-            fn_constructor_args=(setup, pickle.dumps(task)),
-            compute=pool,
-            num_cpus=1,
-            max_task_retries=_RETRIES,
-        )
-        for row in results.iter_rows():
+    size = min(max(share, _MIN_JOB_PHOTOS), MAX_JOB_PHOTOS)
+    jobs = [{"number": number, "job": pack(job)} for number, job in enumerate(backlog.jobs(size))]
+    attempts = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(Attempts).remote()
+    results = ray.data.from_items(jobs, override_num_blocks=len(jobs)).map(
+        _Actor,
+        fn_constructor_args=(setup, pickle.dumps(task), attempts),
+        compute=ray.data.ActorPoolStrategy(size=min(workers, len(jobs))),
+        num_cpus=1,
+    )
+    waiting = set(range(len(jobs)))
+    for batch in results.iter_batches(batch_size=None, batch_format="pyarrow"):
+        for row in batch.to_pylist():
             if row["error"]:
                 raise MainCharacterError(row["error"])
-            if waiting.pop(row["number"], None):
-                yield pickle.loads(row["result"])
-        backlog = Backlog(entry for job in waiting.values() for entry in unpack(job))
-        if size == 1:
-            yield from (entry for (entry,) in backlog.jobs(1))
-            return
-        # No job waits on a worker now, where it would be lost along with the one that runs.
-        size, queued = math.ceil(size / _JOBS_PER_WORKER), 1
+            if row["number"] in waiting:
+                waiting.remove(row["number"])
+                yield from pickle.loads(row["results"])
+    if waiting:
+        raise MainCharacterError(f"Ray lost {len(waiting)} jobs; run the command again")
 
 
 class _Actor:
-    """Errors return as text, so that only a worker's death makes a job go missing."""
+    """One worker. Its errors return as text, which the driver shows without Ray's traceback."""
 
-    def __init__(self, setup: list[Any], task: bytes) -> None:
+    def __init__(self, setup: list[Any], task: bytes, attempts: Any) -> None:
         os.environ.setdefault("POLARS_MAX_THREADS", "1")  # before unpickling imports it
-        self._setup, self._task = setup[0], task
-        self._worker: Worker | None = None
+        self._setup, self._pickled_task, self._attempts = setup[0], task, attempts
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        result, cause = b"", ""
+        results, cause = [], ""
         try:
-            self._worker = self._worker or pickle.loads(ray.get(self._setup))()
-            result = pickle.dumps(pickle.loads(self._task)(self._worker, unpack(row["job"])))
-        except Exception as error:
-            cause = str(error) if isinstance(error, MainCharacterError) else repr(error)
-            cause = f"the worker on {socket.gethostname()}: {cause}"
-        return {"number": row["number"], "result": result, "error": cause}
+            results = self._results(int(row["number"]), unpack(row["job"]))
+        except MainCharacterError as error:
+            cause = f"the worker on {socket.gethostname()}: {error}"
+        return {"number": row["number"], "results": pickle.dumps(results), "error": cause}
+
+    @cached_property
+    def _work(self) -> Callable[[Job], Any]:
+        return partial(pickle.loads(self._pickled_task), pickle.loads(ray.get(self._setup))())
+
+    def _results(self, number: int, job: Job) -> list[Any]:
+        """After a death the job goes photo by photo, so that only the one to blame is left out."""
+        deaths = ray.get(self._attempts.begin.remote(number))
+        results = [self._alone(entry) for entry in job] if deaths else [self._work(job)]
+        self._attempts.finish.remote(number)
+        return results
+
+    def _alone(self, entry: Entry) -> Any:
+        if ray.get(self._attempts.begin.remote(entry.name)) >= _DEATHS_ALLOWED:
+            return entry
+        result = self._work([entry])
+        ray.get(self._attempts.finish.remote(entry.name))
+        return result

@@ -1,5 +1,6 @@
 """The main job for an archive: photos to a folder of Parquet parts, continuing an earlier run."""
 
+import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -19,6 +20,8 @@ from maincharacter.parallel import core_count
 from maincharacter.people_parquet import ResumableParquet
 from maincharacter.resumable import sole_writer
 
+# Any other address has Ray start a cluster of its own, or a client, which lacks Ray Data.
+_RUNNING_CLUSTER = re.compile(r"auto|([\w.-]+|\[[\da-fA-F:]+\]):\d+")
 _ENDS_WORKER = "cannot process: each worker that tried it died, as when memory runs out"
 
 
@@ -38,29 +41,23 @@ def detect_to_parquet(
     """
     if address is not None:
         require_extra("ray")
+        if not _RUNNING_CLUSTER.fullmatch(address):
+            raise MainCharacterError("expected auto or HOST:PORT of a running cluster after --ray")
     archive, engine = open_archive(paths), Engine(**settings)
     runner = _runner(archive, engine, settings, address)
-    with sole_writer(out):
+    with sole_writer(out), runner as run:
         parts = ResumableParquet(out, sample_of(engine))
         done, to_do = plan(archive, parts, progress)
-        summary = Summary(done_before=len(done))
-        with runner as run:
-            with _passing_bar("Checking", progress, len(done)) as bar:
-                for hashes in run(Worker.hashes, done):
-                    for entry, found in [] if isinstance(hashes, Entry) else hashes:
-                        check_same_photo(out, entry.name, entry.content_hash, found)
-                        bar.update()
-            parts.forget_retried()
-            total = len(done) + len(to_do)
-            with (
-                tqdm(total=total, initial=len(done), unit="photo", disable=not progress) as bar,
-                parts.appending() as append,
-            ):
-                for table in run(Worker.detect, to_do):
-                    if isinstance(table, Entry):
-                        table = engine.score([Measurement(table.name, error=_ENDS_WORKER)])
-                    append(table)
-                    bar.update(summary.add(table))
+        _check_unchanged(run, done, out, progress)
+        parts.forget_retried()
+        summary, total = Summary(done_before=len(done)), len(done) + len(to_do)
+        bar = tqdm(total=total, initial=len(done), unit="photo", disable=not progress)
+        with bar, parts.appending() as append:
+            for table in run(Worker.detect, to_do):
+                if isinstance(table, Entry):
+                    table = engine.score([Measurement(table.name, error=_ENDS_WORKER)])
+                append(table)
+                bar.update(summary.add(table))
     return engine, summary
 
 
@@ -80,6 +77,14 @@ def plan(archive: Archive, parts: ResumableParquet, progress: bool) -> tuple[Bac
     if not done and not to_do:
         raise MainCharacterError(f"{archive}: no photos found")
     return done, to_do
+
+
+def _check_unchanged(run: Runner, done: Backlog, out: Path, progress: bool) -> None:
+    with _passing_bar("Checking", progress, len(done)) as bar:
+        for hashes in run(Worker.hashes, done):
+            for entry, found in [] if isinstance(hashes, Entry) else hashes:
+                check_same_photo(out, entry.name, entry.content_hash, found)
+                bar.update()
 
 
 def _runner(

@@ -1,0 +1,115 @@
+"""A real Ray cluster of two nodes, whose workers have no model files of their own."""
+
+import os
+import subprocess
+import threading
+from contextlib import suppress
+
+import polars as pl
+import psutil
+import pytest
+from polars.testing import assert_frame_equal
+
+from maincharacter import read_people
+from ray_cluster import ENVIRONMENT, loopback_cluster
+from support import COMMAND, wait_until
+
+pytestmark = pytest.mark.xdist_group("ray")
+PATIENCE = 240
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with loopback_cluster() as started:
+        yield started
+
+
+def start(cluster, path, out, *options):
+    arguments = ["detect", path, "--ray", cluster.address, "--out", out, "--quiet", *options]
+    return subprocess.Popen(
+        [*COMMAND, *arguments],
+        env=os.environ | ENVIRONMENT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def finish(driver):
+    try:
+        printed = driver.communicate(timeout=PATIENCE)[0]
+    finally:
+        driver.kill()
+    assert driver.returncode == 0, printed
+    return printed
+
+
+def worker_at(cluster, port):
+    """The process of the cluster that has connected from `port`."""
+    for process in psutil.Process(cluster.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if any(connection.laddr.port == port for connection in process.net_connections()):
+                return process
+
+
+def wait_for_a_part(driver, out):
+    wait_until(lambda: any(out.glob("part-*")) or driver.poll() is not None, PATIENCE)
+    assert driver.poll() is None, driver.stdout.read()
+
+
+def test_no_photo_is_lost_or_doubled_when_the_driver_and_workers_are_killed(
+    run, cluster, archive, expected, serve, tmp_path
+):
+    out, fatal = tmp_path / "people.parquet", "z/nobody.jpg"
+    nodes, driver_was_killed = set(), threading.Event()
+
+    def before(path, port):
+        if path.endswith(".jpg") and (worker := worker_at(cluster, port)):
+            nodes.add(worker.ppid())
+            if path.startswith("/z/") and not driver_was_killed.is_set():
+                driver_was_killed.wait()  # so that the run cannot end first
+            elif path == f"/{fatal}":
+                worker.kill()
+
+    with serve(archive, before) as url:
+        with start(cluster, url, out) as driver:
+            try:
+                wait_for_a_part(driver, out)
+            finally:
+                driver.kill()
+                driver_was_killed.set()
+        printed = finish(start(cluster, url, out))
+    assert "were in the table already" in printed
+    assert f"{fatal}: cannot process: each worker that tried it died" in printed
+    others = pl.col("photo") != fatal
+    assert_frame_equal(read_people(out).filter(others), expected.filter(others), check_exact=True)
+
+    assert run("detect", archive, "--out", out)[1].startswith("2 photos")  # with broken.jpg
+    assert_frame_equal(read_people(out), expected, check_exact=True)
+    assert len(nodes) == 2
+    assert serve.password not in printed
+    for log in (cluster.folder / "ray" / "session_latest" / "logs").rglob("*"):
+        assert log.is_dir() or serve.password.encode() not in log.read_bytes(), log
+
+
+def test_a_shared_folder_gives_the_same_table_when_a_node_is_lost(
+    cluster, archive, expected, tmp_path
+):
+    """This test comes last, since it leaves the cluster with one node."""
+    out = tmp_path / "people.parquet"
+    driver = start(cluster, archive, out)
+    wait_for_a_part(driver, out)
+    nodes = [child for child in psutil.Process(cluster.pid).children() if child.name() == "raylet"]
+    second = max(nodes, key=psutil.Process.create_time)
+    for process in [second, *second.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    assert read_people(out).height < expected.height
+    assert finish(driver).count("49 photos") == 1
+    assert_frame_equal(read_people(out), expected, check_exact=True)
+
+
+@pytest.mark.parametrize("address", ["local", "", "ray://127.0.0.1:10001"])
+def test_no_cluster_is_started_unasked(run, photos, tmp_path, address):
+    status, _, message = run("detect", photos, "--ray", address, "--out", tmp_path / "a.parquet")
+    assert status == 2 and "expected auto or HOST:PORT" in message
