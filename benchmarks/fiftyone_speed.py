@@ -85,13 +85,13 @@ def time_panel(dataset):
     people = dataset.sum("characters_people") / len(dataset)
     print(f"{len(dataset):,} samples, {people:.1f} people each")
     print(f"  open the panel      {send('on_load'):6.2f} s")
-    print(f"  first open of Tune  {send('choose', path='top.tab', value='Tune'):6.2f} s")
+    print(f"  open Tune           {send('choose', path='top.tab', value='Tune'):6.2f} s")
+    print(f"  cues loaded after   {send('slide', path='bias', value=0.1):6.2f} s")
     moves = [send("slide", path="bias", value=value) for value in (0.2, 0.4, 0.6)]
     print(f"  preview             {statistics.median(moves):6.2f} s")
     profile = Profile().with_parameters(bias=0.6)
     applying = seconds(plugin.rescore_main_characters, dataset, profile=profile)
-    print(f"  Apply               {applying:6.2f} s")
-    print(f"  preview after Apply {send('slide', path='bias', value=0.1):6.2f} s", flush=True)
+    print(f"  Apply               {applying:6.2f} s", flush=True)
 
 
 def main():

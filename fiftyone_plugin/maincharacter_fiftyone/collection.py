@@ -108,14 +108,17 @@ class Photos:
         self,
         projection: Document,
         changes: Callable[[list[Document]], Mapping[ObjectId, Document]],
+        unread: Sequence[str] = (),
     ) -> None:
         """Read the photos, and set the paths that `changes` gives, atomically for each photo.
 
         A photo that someone else saved in between is read again, so their change is never lost.
         """
         pending = self
+        stages: list[Document] = [{"$project": {**projection, _MODIFIED: True}}]
+        stages += [{"$unset": list(unread)}] if unread else []
         for _ in range(_ATTEMPTS):
-            found = list(pending.find({**projection, _MODIFIED: True}))
+            found = list(pending.aggregate(*stages))
             seen = {document["_id"]: document.get(_MODIFIED) for document in found}
             changed, now = changes(found), datetime.now(UTC)
             if not changed:

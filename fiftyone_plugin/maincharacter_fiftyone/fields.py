@@ -131,9 +131,8 @@ class Fields:
         present = dataset.get_field_schema(flat=True)
         if lacking := {path: field for path, field in wanted.items() if path not in present}:
             dataset._merge_sample_field_schema(lacking)
-        indexed = [self[part] for part in _PER_PHOTO if part != "error"]
-        indexed += [f"{self.detections}.{name}" for name in ("label", "confidence")]
-        for path in sorted(set(indexed) - set(dataset.list_indexes())):
+        indexed = {self[part] for part in _PER_PHOTO if part != "error"}
+        for path in sorted(indexed - set(dataset.list_indexes())):
             dataset.create_index(path)
         if keypoints and self["keypoints"] not in dataset.skeletons:
             dataset.skeletons[self["keypoints"]] = _skeleton()

@@ -158,7 +158,7 @@ class Report(_Operator):
     def work(self, ctx: Context, given: dict[str, Any]) -> str:
         from maincharacter_fiftyone.report import report_main_characters  # slow to import
 
-        paths = {
+        paths: dict[str, Any] = {
             k: Path(v).expanduser().absolute() for k, v in _only(given, "out", "export").items()
         }
         options = _only(given, *_LABEL_OPTIONS, "group_by", "title")

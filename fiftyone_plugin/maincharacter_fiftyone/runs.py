@@ -40,7 +40,7 @@ class Settings:
             )
         stored["profile"] = Profile.from_dict(stored["profile"])
         stored["cues_for"] = tuple(stored["cues_for"])
-        return cls(**{field.name: stored[field.name] for field in fields(cls)})
+        return cls(**{field.name: stored.get(field.name) for field in fields(cls)})
 
     def save(self, dataset: Any, label_field: str) -> None:
         stored = asdict(self) | {

@@ -1,7 +1,9 @@
 """Other roles from the stored cues: previewing them, applying them, and fitting to labels."""
 
 import math
+import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,6 +18,7 @@ from maincharacter.evaluation.outcomes import confusion, f1_score, outcomes, tru
 from maincharacter.evaluation.units import Truth
 from maincharacter.methods import get_method
 from maincharacter.methods.base import Decision
+from maincharacter.parallel import ordered_map
 from maincharacter.profile import Profile, ProfileLike, choose_profile
 from maincharacter.scoring import candidates_of, check_cues, rescore
 from maincharacter_fiftyone import record, views
@@ -29,7 +32,8 @@ from maincharacter_fiftyone.writing import Summary, Writer
 
 MAX_PREVIEWED = 25_000  # of more photos, an evenly spread share is previewed
 
-_CUES, _ROLES = Memory(2), Memory(2)  # each of all photos, and of the labelled ones
+# The cues and the present roles of all photos, and apart from them those of the labelled ones.
+_ALL, _LABELLED = (Memory(1), Memory(1)), (Memory(1), Memory(1))
 
 
 def rescore_main_characters(
@@ -72,10 +76,13 @@ def rescoring(
     fields.declare(dataset, profile.method)
     writer = Writer(photos, fields, overwrite_edits)
 
+    def rewrite(part: Photos) -> int:
+        writer.rewrite(part, partial(rescore, profile=profile))
+        return len(part)
+
     def steps() -> Iterator[int]:
-        for part in photos.chunks(PHOTOS_PER_WRITE):
-            writer.rewrite(part, partial(rescore, profile=profile))
-            yield len(part)
+        # While one part waits for the database, the next is scored.
+        yield from ordered_map(rewrite, photos.chunks(PHOTOS_PER_WRITE), workers=3)
         if chosen.ids is None and (settings := Settings.load(dataset, label_field)):
             replace(settings, profile=profile).save(dataset, label_field)
 
@@ -112,30 +119,39 @@ class Preview:
     total: int
     to_main: int
     to_side: int
-    main_characters: int
+
     changed_photos: list[str]
 
 
 def preview(photos: Photos, fields: Fields, profile: Profile) -> Preview:
-    stored = _stored(photos, fields, {"$expr": {"$not": fields.is_edited}})
+    stored = _stored(photos, fields, {"$expr": {"$not": fields.is_edited}}, *_ALL)
     if stored.cues is None:
-        return Preview(stored.photos, stored.total, 0, 0, 0, [])
+        return Preview(stored.photos, stored.total, 0, 0, [])
     main = stored.decide(profile).main
     return Preview(
         stored.photos,
         stored.total,
         int((main & ~stored.is_main).sum()),
         int((stored.is_main & ~main).sum()),
-        int(main.sum()),
         stored.cues.table["photo"].filter(main != stored.is_main).unique().sort().to_list(),
     )
+
+
+def prepare_preview(photos: Photos, fields: Fields, profile: Profile) -> None:
+    """Load the cues in the background, while the user is still reaching for a slider."""
+
+    def prepare() -> None:
+        with suppress(MainCharacterError):  # the preview itself will say what is wrong
+            preview(photos, fields, profile)
+
+    threading.Thread(target=prepare, daemon=True).start()
 
 
 def preview_f1(
     photos: Photos, fields: Fields, profile: Profile, gt_field: str, main_label: str | None = None
 ) -> tuple[float, int]:
     """The profile's F1 against a label field, NaN if undefined, and on how many photos."""
-    stored = _stored(photos, fields, {gt_field: {"$ne": None}})
+    stored = _stored(photos, fields, {gt_field: {"$ne": None}}, *_LABELLED)
     if stored.cues is None:
         raise MainCharacterError(
             f"no sample with labels in {gt_field} has people in {fields.label}"
@@ -155,14 +171,14 @@ def preview_f1(
 class _Stored:
     """The cues of some photos in memory, and who is main now."""
 
-    def __init__(self, photos: Photos, fields: Fields, condition: Document) -> None:
+    def __init__(self, photos: Photos, fields: Fields, condition: Document, cues: Memory) -> None:
         mains = {"input": f"${fields.detections}", "cond": {"$eq": ["$$this.label", MAIN]}}
         projection = {
             "digest": f"${fields.record}.digest",
             "main": {"$map": {"input": {"$filter": mains}, "in": "$$this.person"}},
         }
         found = list(photos.find(projection, fields.has_cues | condition))
-        self.total = len(found)
+        self.total, self._lock = len(found), cues.lock
         found = found[:: math.ceil(self.total / MAX_PREVIEWED) or 1]
         self.photos, self.chosen = len(found), photos.only([photo["_id"] for photo in found])
         self.truths: dict[str | None, Truth] = {}
@@ -171,7 +187,7 @@ class _Stored:
             return
         # Applying changes roles but not cues, so these outlive it, with all that methods remember.
         key = tuple((photo["_id"].binary, photo["digest"]) for photo in found)
-        self.frames, self.cues = _CUES.once(key, partial(_load, self.chosen, fields))
+        self.frames, self.cues = cues.once(key, partial(_load, self.chosen, fields))
         if self.cues is not None:
             leads = pl.DataFrame(
                 [(str(photo["_id"]), person) for photo in found for person in photo["main"] or ()],
@@ -185,13 +201,15 @@ class _Stored:
     def decide(self, profile: Profile) -> Decision:
         assert self.cues is not None
         check_cues(self.cues.table, profile)
-        with _CUES.lock:
+        with self._lock:
             return get_method(profile.method).decide(self.cues, profile.parameters)
 
 
-def _stored(photos: Photos, fields: Fields, condition: Document) -> _Stored:
+def _stored(
+    photos: Photos, fields: Fields, condition: Document, cues: Memory, roles: Memory
+) -> _Stored:
     key = (photos.revision(), fields, repr(condition))
-    return _ROLES.once(key, partial(_Stored, photos, fields, condition))
+    return roles.once(key, partial(_Stored, photos, fields, condition, cues))
 
 
 def _load(photos: Photos, fields: Fields) -> tuple[pl.DataFrame, Cues | None]:

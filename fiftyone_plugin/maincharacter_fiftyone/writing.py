@@ -1,5 +1,6 @@
 """Writing the core's results into samples, while keeping whatever people did to the labels."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -40,10 +41,11 @@ class Summary:
 
 
 class Writer:
-    """Writes whole photos, named by their sample ids, and counts them in `summary`."""
+    """Writes whole photos, named by their sample ids, and counts them. Threads may share one."""
 
     def __init__(self, photos: Photos, fields: Fields, overwrite_edits: bool = False) -> None:
         self.summary = Summary()
+        self._counting = threading.Lock()
         self._photos, self._fields, self._overwrite_edits = photos, fields, overwrite_edits
         self._lists = {"detections": fields.label}
         if photos.dataset.has_sample_field(fields["keypoints"]):
@@ -101,11 +103,15 @@ class Writer:
             return changed
 
         read = dict.fromkeys(("filepath", *self._lists.values()), True)
-        photos.update(read | {EDITED: self._fields.is_edited}, changes)
+        replaced = self._ours - {"_id", "person"}
+        unread = [f"{self._fields.detections}.{name}" for name in replaced]
+        unread += [f"{self._fields.record}.written_{kind}" for kind in self._lists]
+        photos.update(read | {EDITED: self._fields.is_edited}, changes, unread)
         counts = Counter(outcomes.values())
-        self.summary.written += counts[WRITTEN]
-        self.summary.edited += counts[EDITED]
-        self.summary.failures += failures.values()
+        with self._counting:
+            self.summary.written += counts[WRITTEN]
+            self.summary.edited += counts[EDITED]
+            self.summary.failures += failures.values()
 
     def _record(self, document: Document) -> Document:
         return (document.get(self._fields.label) or {}).get(record.KEY) or {}
@@ -138,6 +144,10 @@ class Writer:
                 return {}
             paths[name] = container | {"_cls": kind.capitalize(), kind: labels}
             stored[f"written_{kind}"] = [list(map(label.get, WATCHED[kind])) for label in labels]
+        if stored["cues"] is earlier.get("cues"):  # rescored: send only the parts that change
+            paths[self._fields.detections] = paths.pop(self._fields.label)["detections"]
+            changed = (part for part, value in stored.items() if value != earlier.get(part))
+            return paths | {f"{self._fields.record}.{part}": stored[part] for part in changed}
         paths[self._fields.label][record.KEY] = stored
         return paths
 

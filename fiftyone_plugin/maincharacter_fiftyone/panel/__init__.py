@@ -54,7 +54,7 @@ class MainCharactersPanel(
 
     def compute(self, ctx: Any) -> None:
         field = State(ctx).fields.label
-        params = {"label_field": field} if field else {}
+        params: dict[str, Any] = {"label_field": field} if field else {}
         if method := ctx.params.get("method"):
             params |= {"method": method, "overwrite": True}
         ctx.prompt(f"{PLUGIN}/compute_main_characters", params, on_success=event("refresh"))
@@ -109,7 +109,7 @@ def _render(page: Box, state: State) -> None:
         pickers.select(
             "Photos", _SCOPES, state.one_of("scope", list(_SCOPES)), "scope", titled=False
         )
-    body = page.box(name=tab)
+    body = page.box(tab)
     if tab == "Why" or state.counted.profiles:
         _TABS[tab].render(body, state)
     else:

@@ -32,7 +32,7 @@ class TuneEvents:
         profile = state.profile
         if state.counted.profiles.total() > tuning.MAX_PREVIEWED:  # it has a progress bar
             target = "CURRENT_VIEW" if state.get("scope") == VIEW else "DATASET"
-            chosen = {"label_field": state.fields.label, "view_target": target}
+            chosen: dict[str, Any] = {"label_field": state.fields.label, "view_target": target}
             chosen |= {"method": profile.method, "parameters": dict(profile.parameters)}
             ctx.prompt(f"{PLUGIN}/rescore_main_characters", chosen, on_success=event("refresh"))
             return
@@ -128,7 +128,11 @@ def _sliders(card: Box, state: State) -> None:
 
 def _preview(box: Box, state: State) -> None:
     profile = state.profile
-    change = tuning.preview(state.photos, state.fields, profile)
+    scored = state.counted.profiles.total()
+    if is_applied := set(state.counted.profiles) == {profile.label}:
+        change = tuning.Preview(scored, scored, 0, 0, [])
+    else:
+        change = tuning.preview(state.photos, state.fields, profile)
     figures = box.columns(105, gap=1)
     figures.figure(f"{change.to_main:,}", "become main", COLOURS[MAIN] if change.to_main else None)
     figures.figure(
@@ -147,10 +151,10 @@ def _preview(box: Box, state: State) -> None:
             box.hint(plain(f"No F1: {error}"))
     if change.photos < change.total:
         box.hint(f"The preview is of {change.photos:,} photos spread over all {change.total:,}.")
-    if edited := state.counted.profiles.total() - change.total:
+    if edited := scored - change.total:
         box.hint(f"{edited:,} photo(s) that a person edited will stay as they are.")
     actions = box.row()
-    is_applied = set(state.counted.profiles) == {profile.label}
+
     actions.button(
         f"Apply to {change.total:,} photos",
         "apply",
@@ -161,6 +165,8 @@ def _preview(box: Box, state: State) -> None:
     actions.button(
         "Undo", "reset", disabled=profile.label == state.applied.label, to_defaults=False
     )
+    if is_applied:
+        tuning.prepare_preview(state.photos, state.fields, profile)
 
 
 def _f1(value: float) -> str:

@@ -75,11 +75,10 @@ def _person(card: Box, person: Document, face: str | None, reach: float) -> None
     role, score = person.get("label") or "", person.get("confidence")
     colour = COLOURS.get(role, MUTED)
     parts = card.box(gridTemplateColumns=f"{_FACE_SIDE + 20}px minmax(0, 1fr)")
-    who = parts.box(gap=0.25, **{"& img": {"borderRadius": "6px", "border": f"2px solid {colour}"}})
+    who = parts.box(gap=0.25, alignContent="start")
     if face:
-        who.content.img(
-            "face", width=_FACE_SIDE, alt_text="The face", componentsProps={"image": {"src": face}}
-        )
+        frame = {"borderRadius": 1.5, "border": f"2px solid {colour}"}
+        who.box(width=_FACE_SIDE, height=_FACE_SIDE, background=f"url({face}) 0 / cover", **frame)
     who.text(
         plain(role) + ("" if score is None else f" {score:.2f}"),
         color=colour,
@@ -92,7 +91,7 @@ def _person(card: Box, person: Document, face: str | None, reach: float) -> None
             "orientation": "h",
             "y": list(terms),
             "x": list(terms.values()),
-            "texttemplate": "%{x:+.2f}",
+            "text": [f"{value:+.2f}" for value in terms.values()],
             "textposition": "outside",
             "cliponaxis": False,
             "hoverinfo": "skip",
@@ -101,7 +100,10 @@ def _person(card: Box, person: Document, face: str | None, reach: float) -> None
         span = {"range": [-1.5 * reach, 1.5 * reach], "showticklabels": False, "showgrid": False}
         zero = {"zeroline": True, "zerolinecolor": MUTED}
         parts.plot(
-            [bars], 20 * max(len(terms), 5), xaxis=span | zero, yaxis={"autorange": "reversed"}
+            [bars],
+            20 * max(len(terms), 5),
+            xaxis=span | zero,
+            yaxis={"autorange": "reversed", "showgrid": False},
         )
     facts = [
         f"{name}: {person[name]}"

@@ -38,7 +38,7 @@ class Box:
         grid = {"display": "grid", "gridTemplateColumns": "minmax(0, 1fr)", "gap": 1.5, **style}
         self.view = types.GridView(componentsProps={"grid": {"sx": grid}})
 
-    def box(self, name: str = "box", **style: Any) -> "Box":
+    def box(self, name: str = "box", /, **style: Any) -> "Box":
         inner = Box(**style)
         self.content.define_property(self._name(name), inner.content, view=inner.view)
         return inner
