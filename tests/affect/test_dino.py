@@ -44,7 +44,7 @@ def test_the_graph_gives_what_transformers_gives():
 
 def test_a_missing_extra_is_one_error(detect_without_dino, monkeypatch):
     monkeypatch.setitem(sys.modules, "safetensors", None)
-    assert "pip install 'maincharacter[affect]'" in detect_without_dino()
+    assert 'pip install ".[affect]"' in detect_without_dino()
 
 
 def test_a_failed_download_says_where_to_put_the_file(detect_without_dino, monkeypatch, tmp_path):

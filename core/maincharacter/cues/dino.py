@@ -33,7 +33,7 @@ def load() -> Any:
 def _build() -> bytes:
     if not (find_spec("huggingface_hub") and find_spec("safetensors")):
         raise MainCharacterError(
-            "this method needs DINOv2, from the affect extra: pip install 'maincharacter[affect]'"
+            'this method needs the affect extra: in the checkout, pip install ".[affect]"'
         )
     from safetensors.numpy import load_file
 
