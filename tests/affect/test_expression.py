@@ -108,7 +108,8 @@ def test_the_eyes_land_where_they_are_in_the_training_faces(tilt, zoom, resoluti
     ("faces", "expected"),
     [
         (["happy", "happy", "sad"], "positive"),
-        (["angry", "sad", "happy", None], "negative"),
+        (["angry", "sad", "fear", None], "negative"),
+        (["angry", "sad", "happy"], "neutral"),
         (["neutral", "surprise", "surprise"], "neutral"),
         ([None], ""),
         ([], ""),

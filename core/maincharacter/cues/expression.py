@@ -19,12 +19,9 @@ from maincharacter.runtime import open_session
 MODEL = DATA_FOLDER / "expression.onnx"
 EXPRESSIONS = ("angry", "disgust", "fear", "happy", "neutral", "sad", "surprise")
 NAMES = [f"expression_{name}" for name in EXPRESSIONS]
-# Surprise can be pleasant or not, so it counts for nothing.
-AFFECTS = {
-    "positive": ("happy",),
-    "neutral": ("neutral",),
-    "negative": ("angry", "disgust", "fear", "sad"),
-}
+AFFECTS = ("positive", "neutral", "negative")
+# The mean probability that each needs. Negative needs more, since lowered faces read as sad.
+_SHARES = {"positive": (("happy",), 0.5), "negative": (("angry", "disgust", "fear", "sad"), 0.8)}
 FACE_SIZE = 48
 MIN_FACE_PIXELS = 24
 _MAX_TURN = 0.5  # the nose's offset from the middle, in eye distances: beyond an eye is profile
@@ -93,10 +90,14 @@ def intensity(found: Floats) -> Floats:
 
 
 def group_affect(found: Floats) -> str:
-    """The affect with the most probability over `(n, 7)` faces; empty if none was read."""
-    totals = dict(zip(EXPRESSIONS, np.nansum(found, axis=0), strict=True))
-    votes = {affect: sum(totals[name] for name in names) for affect, names in AFFECTS.items()}
-    return max(votes, key=lambda affect: votes[affect]) if any(votes.values()) else ""
+    """Of `(n, 7)` faces: neutral unless they clearly look otherwise; empty if none was read."""
+    read = found[~np.isnan(found[:, 0])]
+    if not len(read):
+        return ""
+    for affect, (names, share) in _SHARES.items():
+        if read.mean(axis=0) @ np.isin(EXPRESSIONS, names) > share:
+            return affect
+    return "neutral"
 
 
 @cache
