@@ -75,6 +75,7 @@ class _Operator(foo.Operator):
         given = {name: value for name, value in ctx.params.items() if value not in (None, "", [])}
         # Only the App shows an output. A script or a delegated run must see a failure as one.
         is_watched = bool(ctx.prompt_id) and not ctx.delegated
+        had = result_fields(ctx.dataset)
         try:
             result = self.work(ctx, given)
             if isinstance(result, Job):
@@ -88,6 +89,10 @@ class _Operator(foo.Operator):
         if not ctx.delegated:
             yield _output(ctx, types.Header(label=self.about[1], description=result))
             yield ctx.ops.reload_dataset()
+            scheme = ctx.dataset.app_config.color_scheme
+            if scheme and result_fields(ctx.dataset) != had:  # an open App keeps its old colours
+                colours = {"color_by": scheme.color_by, "fields": list(scheme.fields)}
+                yield ctx.trigger("set_color_scheme", colours)
 
 
 class Compute(_Operator):

@@ -31,8 +31,8 @@ def render(page: Box, state: State) -> None:
     if sample is None:
         page.empty_state(
             "Select a photo",
-            "Tick one in the grid, or open one and add this panel beside it, to see why each "
-            "person is main or side.",
+            "Tick one in the grid to see why each person is main or side. An open photo has this "
+            "panel as a tab too.",
         )
         return
     name, labels = plain(Path(sample["filepath"]).name), sample.get(fields.label) or {}
