@@ -11,7 +11,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,14 +34,16 @@ class LoopbackCluster:
 
 
 @contextmanager
-def loopback_cluster(python: str = sys.executable) -> Iterator[LoopbackCluster]:
+def loopback_cluster(
+    python: str | Path = sys.executable, environment: Mapping[str, str] = os.environ
+) -> Iterator[LoopbackCluster]:
     """Two nodes of one core each. They have no model files: the driver must send those."""
     # Not below a deep folder, since the paths of Ray's sockets must be short.
     with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp") as folder:
         own = {"RAY_TMPDIR": folder, "TMPDIR": folder, "MAINCHARACTER_MODELS": f"{folder}/none"}
         with subprocess.Popen(
             [python, __file__],
-            env=os.environ | ENVIRONMENT | own,
+            env={**environment, **ENVIRONMENT, **own},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -37,7 +37,7 @@ def connect(
 ) -> Iterator["Runner"]:
     """Join a running cluster. `workers` is by default one for each of its cores."""
     # Ray logs the command line, where a URL can hold credentials.
-    ray._raylet.setproctitle("maincharacter detect")
+    ray._raylet.setproctitle("maincharacter detect")  # type: ignore[attr-defined]
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
@@ -71,13 +71,13 @@ def _run(setup: list[Any], workers: int, task: "Task", backlog: Backlog) -> Iter
         num_cpus=1,
     )
     waiting = set(range(len(jobs)))
-    for batch in results.iter_batches(batch_size=None, batch_format="pyarrow"):
-        for row in batch.to_pylist():
-            if row["error"]:
-                raise MainCharacterError(row["error"])
-            if row["number"] in waiting:
-                waiting.remove(row["number"])
-                yield from pickle.loads(row["results"])
+    batches: Any = results.iter_batches(batch_size=None, batch_format="pyarrow")
+    for row in (row for batch in batches for row in batch.to_pylist()):
+        if row["error"]:
+            raise MainCharacterError(row["error"])
+        if row["number"] in waiting:
+            waiting.remove(row["number"])
+            yield from pickle.loads(row["results"])
     if waiting:
         raise MainCharacterError(f"Ray lost {len(waiting)} jobs; run the command again")
 

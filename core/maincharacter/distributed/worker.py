@@ -89,7 +89,8 @@ class PortableEngine:
                 Path(folder, name).write_bytes(content)
             detector = self.settings["detector"]
             model = Path(folder, detector) if detector in self.files else detector
-            engine = Engine(**self.settings | {"detector": model})
+            settings: dict[str, Any] = self.settings | {"detector": model}
+            engine = Engine(**settings)
         own = sample_of(engine)
         if not own.equals(self.sample):
             reason = other_settings(own.row(0, named=True), self.sample, "version")
