@@ -146,6 +146,8 @@ class ResumableParquet:
             self._index.executemany("INSERT INTO stored VALUES (?, ?, ?, ?)", rows)
         except sqlite3.IntegrityError:
             raise refusal(self.path, f"{part.name} repeats photos of another part") from None
+        except sqlite3.OperationalError as error:
+            raise MainCharacterError(f"cannot index {self.path} in TMPDIR: {error}") from error
 
 
 def _parts(folder: Path) -> list[Path]:
