@@ -102,7 +102,7 @@ def test_it_starts_on_loopback_with_the_panel_open_and_bars_filter(app):
     app.tab("Why")
     app.shows("Select a photo")
     app.screenshot("why-empty")
-    app.page.locator(TILES).first.hover()
+    app.page.locator(TILES).first.hover(force=True)
     app.page.locator('[title^="Click to select sample"]:visible').click()
     app.shows(r"shared-lead\.jpg", r"main \d\.\d\d", "size")
 
@@ -161,6 +161,7 @@ def test_filter_tune_and_evaluate(app, labelled, people):
     app.shows(r"0\s*become main")
     app.panel.get_by_role("slider", name="Threshold").press("Home")
     app.shows(r"[1-9]\s*become main", r"F1, now 0\.\d{3}")
+    expect(app.panel.get_by_role("slider", name="Threshold")).to_have_value("0")
     app.screenshot("tune")
     with app.page.expect_download() as download:
         app.press("Save profile")
@@ -174,7 +175,7 @@ def test_filter_tune_and_evaluate(app, labelled, people):
     upload = {"name": "p.json", "mimeType": "application/json"}
     paper = json.dumps(Profile("paper").to_dict()).encode()
     app.panel.locator("input[type=file]").set_input_files(upload | {"buffer": paper})
-    app.shows("Pair threshold")
+    expect(app.panel.get_by_role("slider", name="Pair threshold")).to_have_value("0.86")
 
     app.tab("Evaluate")
     app.press("student")

@@ -69,6 +69,10 @@ class MainCharactersPanel(
                 _render(page, state)
             except MainCharacterError as error:
                 page.notice(plain(error), "warning")
+            # A slider reads its position from the state; a default would come back as an event.
+            moved = {k: v for k, v in page.positions.items() if ctx.panel.get_state(k) != v}
+            if moved:
+                ctx.panel.set_state(moved)
         return types.Property(page.content, view=page.view)
 
 

@@ -19,7 +19,7 @@ from maincharacter_fiftyone.panel.widgets import ACCENT, Box, event
 
 class TuneEvents:
     def slide(self, ctx: Any) -> None:
-        state, name = State(ctx), ctx.params["path"].rpartition(".")[2].partition("-")[0]
+        state, name = State(ctx), ctx.params["path"].rpartition(".")[2]
         moved = state.profile.with_parameters(**{name: round(ctx.params["value"], 3)})
         state.set(draft=moved.to_dict(), fitted=None)
 
@@ -74,9 +74,9 @@ class TuneEvents:
 
 
 def set_sliders(state: State, profile: Profile | None, fitted: str | None = None) -> None:
-    """A slider that was moved ignores new values, so each gets a new name."""
+    """The upload field is emptied too, by giving it a new name."""
     state.set(
-        draft=profile and profile.to_dict(), fitted=fitted, sliders=state.get("sliders", 0) + 1
+        draft=profile and profile.to_dict(), fitted=fitted, uploads=state.get("uploads", 0) + 1
     )
 
 
@@ -104,7 +104,7 @@ def render(page: Box, state: State) -> None:
     tools.button("Save profile", "save_profile")
     if any(parameter.tunable for parameter in method.parameters.values()):
         _sliders(page.card("Weights and thresholds"), state)
-    name = f"upload-{state.get('sliders', 0)}"
+    name = f"upload-{state.get('uploads', 0)}"
     page.upload(name, "a saved profile, to load it", "load_profile", MAX_PROFILE_BYTES)
 
 
@@ -121,8 +121,7 @@ def _sliders(card: Box, state: State) -> None:
         changed = {"color": ACCENT} if value != parameter.default else {}
         heading.text(f"{value:.2f}", fontWeight=600, **changed)
         step = 0.01 if parameter.high - parameter.low <= 1 else 0.05
-        key = f"{name}-{state.get('sliders', 0)}-{profile.method}-{state.dataset._doc.id}"
-        control.slider(key, title, value, parameter.low, parameter.high, step)
+        control.slider(name, title, value, parameter.low, parameter.high, step)
         control.hint(plain(parameter.meaning))
 
 

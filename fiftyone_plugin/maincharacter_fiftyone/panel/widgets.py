@@ -1,4 +1,4 @@
-"""The panel's building blocks. None keeps a value in the App: each render is the whole truth."""
+"""The panel's building blocks. Each render is the whole truth about what they show."""
 
 from collections.abc import Mapping, Sequence
 from itertools import count
@@ -34,13 +34,17 @@ class Box:
 
     def __init__(self, **style: Any) -> None:
         self.content = types.Object()
+        self.positions: dict[str, float] = {}  # of all the page's sliders, by their paths
+        self._path = ""
         self._numbers = count()
         grid = {"display": "grid", "gridTemplateColumns": "minmax(0, 1fr)", "gap": 1.5, **style}
         self.view = types.GridView(componentsProps={"grid": {"sx": grid}})
 
     def box(self, name: str = "box", /, **style: Any) -> "Box":
         inner = Box(**style)
-        self.content.define_property(self._name(name), inner.content, view=inner.view)
+        name = self._name(name)
+        inner.positions, inner._path = self.positions, f"{self._path}{name}."
+        self.content.define_property(name, inner.content, view=inner.view)
         return inner
 
     def columns(self, narrowest: int, **style: Any) -> "Box":
@@ -143,7 +147,7 @@ class Box:
     def slider(
         self, name: str, label: str, value: float, low: float, high: float, step: float
     ) -> None:
-        track = {"defaultValue": value, "step": step, "size": "small", "aria-label": label}
+        track = {"step": step, "size": "small", "aria-label": label}
         view = types.SliderView(
             label="",
             min=low,
@@ -158,7 +162,9 @@ class Box:
             "& .MuiSlider-root": {"py": 1, "display": "block"},
             "& .MuiSlider-thumb": {"width": 14, "height": 14},
         }
-        self.box(**tight).content.float(name, view=view, on_change=event("slide"))
+        holder = self.box(**tight)
+        holder.content.float(name, view=view, on_change=event("slide"))
+        self.positions[holder._path + name] = value
 
     def plot(
         self,
