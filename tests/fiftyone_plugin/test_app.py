@@ -132,7 +132,7 @@ def test_the_operator_draws_boxes_on_rotated_faces(app, empty_dataset, photos, t
         red, green, blue = np.moveaxis(
             np.asarray(Image.open(io.BytesIO(tile.screenshot())).convert("RGB"), int), 2, 0
         )
-        box = np.argwhere((green > 150) & (red < 60) & (blue < 120))
+        box = np.argwhere((green - red > 50) & (green - blue > 30))
         mark = np.argwhere((blue > 220) & (red < 40) & (green < 40))
         if not (len(box) and len(mark)):
             return False
@@ -191,7 +191,7 @@ def test_filter_tune_and_evaluate(app, labelled, people):
     app.press("Disputed photos: 2")
     app.grid_has("2 samples")
     app.press("Errors as patches")
-    app.grid_has(r"\d patches")
+    app.grid_has(r"\d+ patches")
 
     app.press("Model Evaluation")
     builtin = app.page.locator("[data-cy=panel-content-model_evaluation_panel_builtin]")
