@@ -22,7 +22,7 @@ _OF_THE_PHOTO = ["photo", "width", "height", "fold", *(f"photo_{name}" for name 
 
 
 def with_bystanders(candidates: pl.DataFrame, photos: int) -> pl.DataFrame:
-    """Copies of `photos` photos of `candidates`, which has `votes` and `fold`, with people added."""
+    """Copies of some `photos` of `candidates`, which has `votes` and `fold`, with people added."""
     random, scene = np.random.default_rng(0), Scene(Cues(candidates))
     leads = np.flatnonzero((candidates["votes"].to_numpy() > 0.5) & (scene.confidence > 0.5))
     leads = leads[np.argsort(scene.body_side[leads], kind="stable")]

@@ -38,8 +38,8 @@ from maincharacter.methods.network import MAX_DEVIATIONS, Ensemble
 from maincharacter.scoring import candidates_of
 
 FOLDS, HIDDEN, BYSTANDER_SHARE = 5, (48, 24), 0.15
-FIRST_MEMBERS, SECOND_MEMBERS = 1, 3
-STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY, NOISE = 1000, 512, 4e-3, 0.3, 0.35
+FIRST_MEMBERS, SECOND_MEMBERS = 3, 3
+STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY, NOISE = 2000, 512, 4e-3, 0.3, 0.5
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MainCharacterError as error:
         print(f"maincharacter: {error}", file=sys.stderr)
         return EXIT_BAD_INPUT
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except KeyboardInterrupt:
         print("maincharacter: interrupted", file=sys.stderr)
         return EXIT_INTERRUPTED

@@ -1,5 +1,7 @@
 """Where a person's face, head and body are, from whatever the detector gave."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from maincharacter import boxes
@@ -76,10 +78,18 @@ def head_rectangle(people: Detections, size: Floats) -> tuple[Floats, Bools]:
     above_neck = np.where(np.isnan(neck), top, neck - expected[:, None] * [0, 1])
     middle = mean_point(points[:, HEAD_POINTS], people.keypoints[:, HEAD_POINTS, 2])
     middle = np.where(np.isnan(middle), above_neck, middle)
-    inset = np.minimum(expected[:, None], boxes.extent(body)) / 2
-    middle = np.minimum(np.maximum(middle, body[:, :2] + inset), body[:, 2:] - inset)
+    # A detector's body box holds the head; one guessed from keypoints may end at the shoulders.
+    bounds = boxes.clipped(np.where(np.isnan(people.body), [0, 0, np.inf, np.inf], body), size)
+    inset = np.minimum(expected[:, None], boxes.extent(bounds)) / 2
+    middle = np.minimum(np.maximum(middle, bounds[:, :2] + inset), bounds[:, 2:] - inset)
     estimate = boxes.clipped(boxes.square(middle, expected), size)
     return np.where(usable[:, None], face, estimate), ~usable
+
+
+@lru_cache(maxsize=64)
+def heads_in_photo(people: Detections, width: int, height: int) -> tuple[Floats, Bools]:
+    """`head_rectangle` of one photo's people, remembered since several cue sets need it."""
+    return head_rectangle(people, np.array([width, height], dtype=np.float64))
 
 
 def mean_point(points: Floats, weights: Floats | Bools) -> Floats:

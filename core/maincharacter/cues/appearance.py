@@ -6,7 +6,7 @@ import numpy as np
 from maincharacter import boxes
 from maincharacter.arrays import Floats, Pixels, ratio
 from maincharacter.columns import number
-from maincharacter.cues.anatomy import body_box, head_rectangle
+from maincharacter.cues.anatomy import body_box, heads_in_photo
 from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
 from maincharacter.detectors.base import Detections
 from maincharacter.pixels import Photo
@@ -31,7 +31,7 @@ NAMES = [f"{region}_{measure}" for region in REGIONS for measure in MEASURES]
 def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
     view = photo.view(VIEW_SIZE)
     to_view = np.tile(view.shape[1::-1] / photo.size, 2)
-    head = boxes.scaled(head_rectangle(people, photo.size)[0], 1.2) * to_view
+    head = boxes.scaled(heads_in_photo(people, photo.width, photo.height)[0], 1.2) * to_view
     body = body_box(people, photo.size) * to_view
     whole = np.array([[0.0, 0.0, VIEW_SIZE, VIEW_SIZE]])
     regions = np.vstack([head, boxes.scaled(body, 0.7), body, boxes.scaled(body, 1.6), whole])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from maincharacter.columns import box_columns, box_names, number, whole
-from maincharacter.cues.anatomy import head_rectangle
+from maincharacter.cues.anatomy import heads_in_photo
 from maincharacter.cues.base import KEYPOINT_NAMES, CueSet, Parameters, Values, split_columns
 from maincharacter.detectors.base import KEYPOINTS, Detections
 from maincharacter.pixels import Photo
@@ -20,7 +20,7 @@ def as_stored(people: Detections) -> Detections:
 
 
 def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
-    head, estimated = head_rectangle(people, photo.size)
+    head, estimated = heads_in_photo(people, photo.width, photo.height)
     unplaced = ~people.keypoints.any(axis=2, keepdims=True)
     keypoints = np.where(unplaced, np.nan, people.keypoints).reshape(len(people), -1)
     return {

@@ -18,12 +18,13 @@ KEYPOINTS = (
 )
 NOSE, LEFT_EYE, RIGHT_EYE, LEFT_EAR, RIGHT_EAR, LEFT_SHOULDER, RIGHT_SHOULDER = range(7)
 LEFT_HIP, RIGHT_HIP = 11, 12
+_OTHER_SIDE = [NOSE, *(index + 1 if index % 2 else index - 1 for index in range(1, 17))]
 
 MIN_CONFIDENCE = 0.05  # weaker detections are not candidates
 MAX_PEOPLE = 300
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Detections:
     """The people of one photo as parallel arrays, in pixels of the upright photo.
 
@@ -65,6 +66,19 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.confidence)
+
+    def __add__(self, other: Self) -> Self:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*map(np.concatenate, pairs))
+
+    def mirrored(self, width: float) -> Self:
+        """As in the mirror image of a photo that is `width` wide, where left is right."""
+        keypoints = self.keypoints[:, _OTHER_SIDE] * [-1, 1, 1] + [width, 0, 0]
+        body, face = (
+            box[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [width, 0, width, 0]
+            for box in (self.body, self.face)
+        )
+        return type(self)(self.confidence, keypoints, body, face)
 
     def __getitem__(self, index: Bools | Ints | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))

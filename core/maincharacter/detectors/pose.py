@@ -14,6 +14,7 @@ from maincharacter.runtime import open_session
 
 DEFAULT_SIZE = 416
 _STRIDE = 32
+_SURE, _SECOND_LOOK, _MONOCHROME_SPREAD = 0.8, 1.3, 3.0
 _PADDING = (114, 114, 114)
 _SAME_PERSON_IOU = 0.7  # as in Ultralytics' `predict`
 
@@ -45,12 +46,21 @@ class PoseDetector:
     def detect(self, photo: Photo) -> Detections:
         if self._fixed:
             scale = min(self._fixed[0] / photo.height, self._fixed[1] / photo.width)
-            view = photo.view(max(1, int(scale * max(photo.width, photo.height))))
-        else:
-            view = photo.view(self._size)
+            return self._look(photo.view(max(1, int(scale * max(photo.size)))), photo.size)
+        view = photo.view(self._size)
+        people = self._look(view, photo.size)
+        if people.confidence.max(initial=0) >= _SURE or not _is_monochrome(view):
+            return people
+        # Without colour the model misses more. A larger, mirrored look makes up for it.
+        larger = photo.view(round(self._size * _SECOND_LOOK / _STRIDE) * _STRIDE)
+        grey = cv2.cvtColor(cv2.cvtColor(larger, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        again = self._look(np.asarray(cv2.flip(grey, 1)), photo.size).mirrored(photo.width)
+        return _without_duplicates(people + again)
+
+    def _look(self, view: Pixels, size: Floats) -> Detections:
         people = decode(self._infer(view))
-        to_photo = photo.size / view.shape[1::-1]
-        body = np.clip(people.body * np.tile(to_photo, 2), 0, np.tile(photo.size, 2))
+        to_photo = size / view.shape[1::-1]
+        body = np.clip(people.body * np.tile(to_photo, 2), 0, np.tile(size, 2))
         return Detections.from_poses(people.confidence, people.keypoints * [*to_photo, 1], body)
 
     def _infer(self, view: Pixels) -> list[Floats]:
@@ -93,7 +103,16 @@ def decode(outputs: list[Floats]) -> Detections:
                 f"and [1, N, 17, 3] (RTMO), got {shapes}"
             )
     people = Detections.from_poses(rows[:, 4], keypoints.reshape(-1, 17, 3), body)
-    people = people[people.confidence > MIN_CONFIDENCE]
+    return _without_duplicates(people[people.confidence > MIN_CONFIDENCE])
+
+
+def _is_monochrome(view: Pixels) -> bool:
+    """Grey, or evenly tinted like a sepia print."""
+    _, spread = cv2.meanStdDev(cv2.cvtColor(view[::4, ::4], cv2.COLOR_RGB2YCrCb))
+    return bool(spread[1:].max() < _MONOCHROME_SPREAD)
+
+
+def _without_duplicates(people: Detections) -> Detections:
     corner, sides = people.body[:, :2], people.body[:, 2:] - people.body[:, :2]
     boxes = np.hstack([corner, sides]).tolist()
     kept = cv2.dnn.NMSBoxes(boxes, people.confidence.tolist(), 0, _SAME_PERSON_IOU)

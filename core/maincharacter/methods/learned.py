@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from maincharacter.arrays import Bools, Floats
+from maincharacter import boxes
+from maincharacter.arrays import Bools, Floats, Ints
 from maincharacter.columns import number
 from maincharacter.cues.base import Cues, Parameters
 from maincharacter.methods.base import (
@@ -35,6 +36,7 @@ TERMS = {
     "company": "the others in the photo",
 }
 _PLAINLY_A_PERSON, _FEW = 0.5, 0.25
+_SAME_HEAD_IOU = 0.4
 _BLOCK_ROWS = 1024  # the networks' arrays then stay in the processor's cache
 _PULL, _BIAS_PULL = 30.0, 8.0  # the inverse variances of the prior around the start, in `_fit`
 
@@ -88,8 +90,11 @@ def choose(
     groups, score = cues.groups, probability(log_odds)
     # A few faint detections, none of which looks like a subject, are things and not people.
     peopled = groups.any(cues["confidence"] >= _PLAINLY_A_PERSON) | (groups.sum(score) >= _FEW)
-    confident = cues.confident(parameters) & peopled
-    likely = score > parameters["threshold"]
+    first, second = cues.once(_pairs_with_one_head)
+    distinct = np.ones(len(cues), bool)
+    distinct[np.where(score[first] >= score[second], second, first)] = False
+    confident = cues.confident(parameters) & peopled & distinct
+    likely = (score > parameters["threshold"]) & distinct
     contenders = np.where(confident, score, -1.0)
     lead = confident & (groups.rank(contenders) == 0) & ~groups.any(likely)
     main = likely | lead
@@ -104,6 +109,16 @@ def choose(
         np.where(chosen > 0, expected_f1, nobody),
         reasons,
     )
+
+
+def _pairs_with_one_head(cues: Cues) -> tuple[Ints, Ints]:
+    """The rows of every two detections of one person, of whom only the likelier is shown."""
+    head, pairs = cues.box("head"), []
+    for rows in cues.groups.blocks(1 << 16):
+        one, other = (rows[:, index].ravel() for index in np.triu_indices(rows.shape[1], 1))
+        pairs.append(np.stack([one, other])[:, boxes.iou(head[one], head[other]) > _SAME_HEAD_IOU])
+    first, second = np.hstack(pairs)
+    return first, second
 
 
 def _fit(
@@ -152,7 +167,7 @@ def _parameters(terms: dict[str, str]) -> dict[str, Parameter]:
             for term, what in terms.items()
         },
         "bias": Parameter(0.0, -5, 5, "Added to everyone's log-odds"),
-        "threshold": Parameter(0.43, 0, 1, "Main above this probability"),
+        "threshold": Parameter(0.45, 0, 1, "Main above this probability"),
         **DETECTION_PARAMETERS,
     }
 
