@@ -1,5 +1,6 @@
 """The people table as Parquet: one file, or a folder of parts that grows as photos finish."""
 
+import io
 import os
 import sqlite3
 import time
@@ -44,11 +45,10 @@ def read_parquet(path: Path, only: Collection[str] | None = None) -> pl.DataFram
 
 
 def write_parquet(table: pl.DataFrame, path: Path) -> None:
+    buffer = io.BytesIO()  # polars would report a full disk as a fault in the format
+    table.write_parquet(buffer, metadata={_FORMAT_KEY: str(FORMAT_VERSION)})
     with replacing(path) as scratch, scratch.open("wb") as file:
-        try:
-            table.write_parquet(file, metadata={_FORMAT_KEY: str(FORMAT_VERSION)})
-        except pl.exceptions.PolarsError as error:  # how polars reports a full disk
-            raise OSError(str(error)) from error
+        file.write(buffer.getbuffer())
         file.flush()
         os.fsync(file.fileno())
 

@@ -1,9 +1,11 @@
 """A real Ray cluster of two nodes, whose workers have no model files of their own."""
 
 import os
+import socket
 import subprocess
 import threading
 from contextlib import suppress
+from types import SimpleNamespace
 
 import polars as pl
 import psutil
@@ -35,12 +37,12 @@ def start(cluster, path, out, *options):
     )
 
 
-def finish(driver):
+def finish(driver, status=0):
     try:
         printed = driver.communicate(timeout=PATIENCE)[0]
     finally:
         driver.kill()
-    assert driver.returncode == 0, printed
+    assert driver.returncode == status, printed
     return printed
 
 
@@ -95,7 +97,7 @@ def test_no_photo_is_lost_or_doubled_when_the_driver_and_workers_are_killed(
 def test_a_shared_folder_gives_the_same_table_when_a_node_is_lost(
     cluster, archive, expected, tmp_path
 ):
-    """This test comes last, since it leaves the cluster with one node."""
+    """No test after this one uses the cluster, since it leaves only one node."""
     out = tmp_path / "people.parquet"
     driver = start(cluster, archive, out)
     wait_for_a_part(driver, out)
@@ -107,6 +109,14 @@ def test_a_shared_folder_gives_the_same_table_when_a_node_is_lost(
     assert read_people(out).height < expected.height
     assert finish(driver).count("49 photos") == 1
     assert_frame_equal(read_people(out), expected, check_exact=True)
+
+
+def test_a_cluster_that_is_not_there_is_named(photos, tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        absent = SimpleNamespace(address=f"127.0.0.1:{deaf.getsockname()[1]}")
+        printed = finish(start(absent, photos, tmp_path / "a.parquet"), status=2)
+    assert f"cannot join the Ray cluster at {absent.address}" in printed
 
 
 @pytest.mark.parametrize("address", ["local", "", "ray://127.0.0.1:10001"])

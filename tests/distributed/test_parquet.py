@@ -1,6 +1,8 @@
 """The folder of parts and the URLs, on one machine. `test_cluster.py` adds Ray."""
 
+import errno
 import json
+import os
 import shutil
 
 import fsspec
@@ -93,6 +95,17 @@ def test_a_second_run_is_refused(run, photos, out):
         assert "another run is writing" in run("detect", photos, "--out", out)[2]
 
 
+def test_a_failed_write_names_its_cause_and_leaves_no_part(run, folder, out, monkeypatch):
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    before = contents(out)
+    shutil.copy(folder / "admiral.jpg", folder / "new.jpg")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    assert "cannot write: No space left on device" in run("detect", folder, "--out", out)[2]
+    assert contents(out) == before
+
+
 def _newer(part):
     pl.read_parquet(part).write_parquet(part, metadata={"maincharacter_format": "2"})
 
@@ -167,6 +180,7 @@ def test_a_failed_fetch_gets_a_row_without_the_password(run, photos, people, ser
         (["nosuch://me:secret@host/x", "--out", "a.parquet"], "Protocol not known: nosuch"),
         (["memory://a", "memory://b", "--out", "a.parquet"], "a URL must be the only PATH"),
         (["memory://me:secret@a", "--out", "a.csv"], "need Parquet results"),
+        (["absent/folder", "--out", "a.parquet"], "absent/folder: no such file or folder"),
         ([".", "--out", "a.parquet"], "no photos found"),
     ],
 )

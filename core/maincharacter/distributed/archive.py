@@ -66,6 +66,7 @@ class _Folders:
 
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - links stay
+        next(find_photos(self._paths), None)  # refuses a path that is not there
         self._root = common_folder(self._paths)
 
     def __str__(self) -> str:

@@ -19,6 +19,7 @@ from maincharacter.errors import MainCharacterError
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 # Under `uv run`, Ray would upload the current folder, photos and all, to every machine.
 os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
+os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")  # each waits 40 s for a dead cluster
 
 import ray
 import ray.data
@@ -39,8 +40,11 @@ def connect(
     # Ray logs the command line, where a URL can hold credentials.
     ray._raylet.setproctitle("maincharacter detect")  # type: ignore[attr-defined]
     try:
+        if address != "auto":  # a refusal at once, where Ray would keep trying
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+    except (OSError, RuntimeError, ValueError, OverflowError, ray.exceptions.RayError) as error:
         raise MainCharacterError(f"cannot join the Ray cluster at {address}: {error}") from error
     try:
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
