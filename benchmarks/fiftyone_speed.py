@@ -4,6 +4,7 @@
 
 It starts a MongoDB of its own. Large datasets repeat the results of PHOTOS, and 1,000 of their
 samples have labels. Panel times are the server's, for the request that the App sends.
+Opening the panel starts to load the cues; a slider moved at once has to wait for them.
 """
 
 import argparse
@@ -86,7 +87,7 @@ def time_panel(dataset):
     print(f"{len(dataset):,} samples, {people:.1f} people each")
     print(f"  open the panel      {send('on_load'):6.2f} s")
     print(f"  open Tune           {send('choose', path='top.tab', value='Tune'):6.2f} s")
-    print(f"  cues loaded after   {send('slide', path='bias', value=0.1):6.2f} s")
+    print(f"  preview, at once    {send('slide', path='bias', value=0.1):6.2f} s")
     moves = [send("slide", path="bias", value=value) for value in (0.2, 0.4, 0.6)]
     print(f"  preview             {statistics.median(moves):6.2f} s")
     profile = Profile().with_parameters(bias=0.6)

@@ -7,7 +7,7 @@ from fiftyone.operators import types
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.profile import Profile
-from maincharacter_fiftyone import PANEL, PLUGIN
+from maincharacter_fiftyone import PANEL, PLUGIN, tuning
 from maincharacter_fiftyone.collection import Photos
 from maincharacter_fiftyone.fields import result_fields
 from maincharacter_fiftyone.markdown import plain
@@ -35,6 +35,12 @@ class MainCharactersPanel(
             ctx.ops.notify(str(error), variant="error")
             ctx.ops.show_panel_output(self.render(ctx))
             return None
+
+    def on_load(self, ctx: Any) -> None:
+        if ctx.dataset is not None and not ctx.current_sample and result_fields(ctx.dataset):
+            state = State(ctx)
+            if state.counted.profiles:
+                tuning.prepare_preview(state.photos, state.fields, state.applied)
 
     def refresh(self, ctx: Any) -> None:
         """Every event ends in a render."""
