@@ -22,13 +22,13 @@ from maincharacter.columns import box_names
 from maincharacter.cues import Cues
 from maincharacter.cues.anatomy import VISIBILITY, head_rectangle
 from maincharacter.cues.base import KEYPOINT_NAMES, split_columns
-from maincharacter.detectors.base import Detections
+from maincharacter.detectors.base import KINDS, Detections
 from maincharacter.evaluation.matching import Figures, match
 from maincharacter.evaluation.units import numbered
 from maincharacter.methods.features import Scene
 from maincharacter.methods.learned import (
-    KINDS,
     METHOD,
+    as_inputs,
     choose,
     first_features,
     model_file,
@@ -153,9 +153,11 @@ def cross_validate(inputs: Floats, corpus: Corpus, members: int) -> Floats:
 def build(folder: Path, kind: str) -> None:
     corpus = load_corpus(folder, kind)
     scene = Scene(corpus.cues)
-    inputs, _ = first_features(scene)
+    features = first_features(scene)
+    inputs = as_inputs(features)
     train(inputs, corpus.votes, FIRST_MEMBERS).save(model_file(kind, "first"))
-    inputs = second_features(scene, inputs, cross_validate(inputs, corpus, FIRST_MEMBERS))
+    glance = cross_validate(inputs, corpus, FIRST_MEMBERS)
+    inputs = as_inputs(second_features(scene, features, glance))
     held_out = cross_validate(inputs, corpus, SECOND_MEMBERS)
     plain = corpus.rows_of("/plain/")
     platt = LogisticRegression(C=1e6).fit(held_out[plain, None], corpus.votes[plain] > 0.5)

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 from filelock import FileLock, Timeout
 
-from maincharacter.columns import UNREADABLE
+from maincharacter.columns import PHOTO, RESULT, UNREADABLE
 from maincharacter.errors import MainCharacterError
 from maincharacter.files import naming_failures, replacing
 from maincharacter.spreadsheet import as_csv
@@ -106,14 +106,16 @@ class ResumableCsv:
         checked: list[str] = []
         records = self._records()
         header, raw = next(records, ([], b""))
-        if header[:2] != names[:2] or not set(SETTINGS) <= set(header):
+        if header[:2] != names[:2] or not {*SETTINGS, *RESULT, *PHOTO} <= set(header):
             raise self._refusal("it is not a table as detect writes it")
         whole_bytes, last, ends_line = len(raw), {}, raw.endswith(b"\n")
         for cells, raw in records:
             row = dict(zip(header, cells, strict=False))
-            if not raw.endswith(b"\n") and row.get("version") != self._sample["version"][0]:
-                break
-            if raw.count(b'"') % 2:  # cut inside a quoted name that holds a line break
+            if raw.count(b'"') % 2 and b"\n" in raw:
+                raise self._refusal("it has a quotation mark that is never closed")
+            typed_in = row.get("role") and row.get("x1") and not row["score"]
+            is_whole = raw.endswith(b"\n") or row.get("version") == self._sample["version"][0]
+            if not (is_whole or typed_in):
                 break
             whole_bytes, ends_line = whole_bytes + len(raw), raw.endswith(b"\n")
             if len(cells) != len(header) or not row["detector"]:
@@ -132,15 +134,14 @@ class ResumableCsv:
         self._mend(whole_bytes, ends_line, last)
 
     def _mend(self, whole_bytes: int, ends_line: bool, last: dict[str, str]) -> None:
-        if (torn := self.path.stat().st_size - whole_bytes) > 1 << 14:
-            raise self._refusal("it has a quotation mark that is never closed")
-        if torn:
+        if whole_bytes < self.path.stat().st_size:
             os.truncate(self.path, whole_bytes)
         if not ends_line:
             with self.path.open("ab") as file:
                 file.write(b"\n")
-        if last and (person := int(last["person"] or 0)) < int(last["candidates"] or 0):
-            self._unfinished = last["photo"].removeprefix("./"), person
+        person, candidates = (last.get(name) or "0" for name in ("person", "candidates"))
+        if (person + candidates).isdecimal() and int(person) < int(candidates):
+            self._unfinished = last["photo"].removeprefix("./"), int(person)
 
     def _records(self) -> Iterator[tuple[list[str], bytes]]:
         """Each row as cells and as its own bytes."""

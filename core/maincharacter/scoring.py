@@ -10,6 +10,7 @@ from maincharacter.coding import coding_variables
 from maincharacter.columns import CORNERS, MAIN, NOBODY, OK, SIDE, UNREADABLE, WEAK
 from maincharacter.cues import CUE_SETS, CUE_VERSION, Cues, get_cue_set
 from maincharacter.cues.base import split_columns
+from maincharacter.detectors.base import KINDS
 from maincharacter.errors import MainCharacterError, MissingCues
 from maincharacter.methods import get_method
 from maincharacter.parallel import ordered_map
@@ -68,6 +69,7 @@ def check_cues(people: pl.DataFrame, profile: Profile) -> None:
         raise MissingCues(f"the results have cue version {version}; expected {CUE_VERSION}")
     if detector := only_value(people, "detector"):
         profile.check_detector(detector)
+    _check_rows(people)
     for cue_set in map(get_cue_set, get_method(profile.method).needs):
         assert cue_set.stamp is not None
         stamp = pl.col(cue_set.stamp_column) if cue_set.stamp_column in people else pl.lit(None)
@@ -80,6 +82,24 @@ def check_cues(people: pl.DataFrame, profile: Profile) -> None:
                 f"these settings for {count} photo(s). Compute them first, by running "
                 f"{profile.method} on the photos."
             )
+
+
+def _check_rows(people: pl.DataFrame) -> None:
+    """Refuse rows that `detect` did not write so, such as a total or a cell that was cleared."""
+    required = [
+        "width",
+        "height",
+        "confidence",
+        *columns.box_names("head"),
+        *get_cue_set("appearance").columns,
+    ]
+    faults = {"detector_kind": ~pl.col("detector_kind").is_in(KINDS).fill_null(False)} | {
+        name: _IS_CANDIDATE & ~pl.col(name).is_between(0, 1e9).fill_null(False) for name in required
+    }
+    for name, is_wrong in zip(faults, people.select(**faults), strict=True):
+        if is_wrong.any():
+            raise MissingCues(f"a row of {people['photo'].filter(is_wrong)[0]} has no valid {name}")
+    only_value(people, "detector_kind")
 
 
 def candidates_of(people: pl.DataFrame) -> pl.DataFrame:

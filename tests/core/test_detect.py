@@ -132,6 +132,14 @@ def test_resuming_with_other_settings_is_refused(run, photos, out, option, cause
     assert out.read_bytes() == before
 
 
+@pytest.mark.parametrize("typed", [b"admiral.jpg,9,side,,1,2,3,4", b'"admiral.jpg,9\nmore\n'])
+def test_resuming_never_cuts_off_what_someone_typed(run, photos, out, typed):
+    run("detect", photos / "admiral.jpg", "--out", out)
+    out.write_bytes(edited := out.read_bytes() + typed)
+    run("detect", photos, "--out", out)
+    assert out.read_bytes().startswith(edited)
+
+
 def test_another_photo_by_the_same_name_is_refused(run, folder, out):
     run("detect", folder, "--out", out)
     shutil.copy(folder / "astronaut.jpg", folder / "admiral.jpg")
@@ -183,3 +191,10 @@ def test_help_loads_no_numerical_library():
     code = "import sys; from maincharacter.cli import _parser; _parser('-h'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "polars", "fiftyone", "fastapi"} & set(loaded)
+
+
+def test_a_table_saved_by_a_continental_spreadsheet_reads_the_same(people, out):
+    people.write_csv(
+        out, separator=";", decimal_comma=True, line_terminator="\r\n", float_scientific=False
+    )
+    assert read_people(out).equals(people)

@@ -3,6 +3,7 @@
 import json
 from importlib.resources import files
 
+import cv2
 import numpy as np
 import polars as pl
 import pytest
@@ -93,12 +94,14 @@ def test_paper_leaves_out_a_person_without_a_rectangle():
 
 
 def test_paper_halves_very_wide_photos():
-    """This chequerboard has edges at full size, and is flat grey at half."""
     people = Detections.from_keypoints(head(200, 100)[None])
-    stripes = np.tile(np.uint8([0, 255, 255, 0]), (300, 800))
-    stripes[1::4] = stripes[2::4] = 255 - stripes[0]
-    assert decide(people, "paper", pixels=stripes[:, :3000])["sharpness"][0] > 10
-    assert decide(people, "paper", pixels=stripes)["sharpness"][0] == 0
+    half = np.random.default_rng(0).integers(256, size=(150, 1600, 3), dtype=np.uint8)
+    wide = half.repeat(2, axis=0).repeat(2, axis=1)
+    for pixels, crop in ((wide, half[50:100, 75:125]), (wide[:, :3000], wide[100:200, 150:250])):
+        expected = cv2.Canny(crop[..., ::-1].copy(), 50, 250).mean()
+        assert decide(people, "paper", pixels=pixels)["sharpness"][0] == pytest.approx(
+            expected, abs=0.001
+        )
 
 
 @st.composite
@@ -184,6 +187,12 @@ def test_a_faint_detection_of_a_thing_is_nobody():
 def test_rescoring_keeps_the_users_columns(people):
     noted = people.with_columns(note=pl.col("photo") + "!")
     assert rescore(noted)["note"].equals(noted["note"])
+
+
+@pytest.mark.parametrize("column", ["detector_kind", "confidence", "head_x1", "body_edges"])
+def test_rescoring_refuses_a_cleared_cue(people, column):
+    with pytest.raises(MainCharacterError, match=rf"admiral\.jpg has no valid {column}"):
+        rescore(people.with_columns(people[column].clone().scatter(0, None)))
 
 
 def test_a_profile_survives_its_file_and_its_label(tmp_path):

@@ -23,7 +23,7 @@ def main_boxes(table):
 
 @pytest.fixture(scope="module")
 def image():
-    return scene("one-lead")
+    return scene("one-lead").crop((200, 0, 960, 640))
 
 
 @pytest.fixture(scope="module")

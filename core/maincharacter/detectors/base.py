@@ -20,6 +20,7 @@ NOSE, LEFT_EYE, RIGHT_EYE, LEFT_EAR, RIGHT_EAR, LEFT_SHOULDER, RIGHT_SHOULDER = 
 LEFT_HIP, RIGHT_HIP = 11, 12
 _OTHER_SIDE = [NOSE, *(index + 1 if index % 2 else index - 1 for index in range(1, 17))]
 
+KINDS = ("pose", "keypoints", "face")
 MIN_CONFIDENCE = 0.05  # weaker detections are not candidates
 MAX_PEOPLE = 300
 

@@ -1,35 +1,37 @@
 """Features that judge a person in relation to the others in the photo."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from maincharacter import boxes
 from maincharacter.arrays import Floats, Ints
-from maincharacter.methods.features import Scene
+from maincharacter.methods.features import Features, Scene
 
 
-def company_features(scene: Scene, first_look: Floats | None = None) -> list[Floats]:
-    """`(n,)` features, in which each of the others counts as much as the detector trusts them.
+def company_features(scene: Scene, first_look: Floats | None = None) -> Features:
+    """Features in which each of the others counts as much as the detector trusts them.
 
     Given the probabilities of a `first_look`, the others count by those. A person's own
     probability is then left out, so that their size or place is not put down to their company.
     """
-    blocks = scene.groups.blocks(1 << 16)
-    values = np.concatenate(
-        [_compare(scene, first_look, rows).reshape(rows.size, -1) for rows in blocks]
-    )
-    features = np.empty_like(values)
-    features[np.concatenate([rows.ravel() for rows in blocks])] = values
-    return list(features.T)
+    features: Features = []
+    for rows in scene.groups.blocks(1 << 16):
+        block = _compare(scene, first_look, rows.T)
+        features = features or [(term, np.empty(len(scene.cues))) for term, _ in block]
+        for (_, feature), (_, values) in zip(features, block, strict=True):
+            feature[rows.T] = values
+    return features
 
 
-def _compare(scene: Scene, first_look: Floats | None, rows: Ints) -> Floats:
-    """`(photos, people, features)`. Pairs are indexed (photo, person, other)."""
+def _compare(scene: Scene, first_look: Floats | None, rows: Ints) -> Features:
+    """Features of `(people, photos)` rows. Pairs are indexed (person, other, photo)."""
 
     def pair(values: Floats) -> tuple[Floats, Floats]:
-        return values[rows][:, :, None], values[rows][:, None]
+        gathered = values[rows]
+        return gathered[:, None], gathered[None]
 
     own, weight = pair(scene.confidence if first_look is None else first_look)
-    weight = weight * (1 - np.eye(rows.shape[1]))
+    weight = weight * (1 - np.eye(len(rows)))[..., None]
     (head, other_head), (body, other_body) = pair(scene.head), pair(scene.body)
     (side, other_side), (face, other_face) = pair(scene.body_side), pair(scene.head_side)
     offset = boxes.centre(head) - boxes.centre(other_head)
@@ -43,30 +45,37 @@ def _compare(scene: Scene, first_look: Floats | None, rows: Ints) -> Floats:
     near = np.exp(-apart / 3)
     turn, other_turn = pair(scene.turn)
     toward = np.sign(offset[..., 0])
-    rival = others**4 / (np.sum(others**4, axis=2, keepdims=True) + 1e-6)
+    rival = np.square(others**2)
+    rival /= rival.sum(axis=1, keepdims=True) + 1e-6
 
     strongest = [
         same_head * weight, covered * weight, covering * weight,
         others, others * alike, others * near, others * alike * near,
     ]  # fmt: skip
-    counts = [
-        others, others * (larger > 0), others * (larger_head > 0), others * alike,
-        others * (larger < -0.5), others * np.maximum(other_turn * toward, 0),
-    ]  # fmt: skip
+    counts: list[tuple[str, ArrayLike]] = [
+        ("company", 1.0),
+        ("size", larger > 0),
+        ("size", larger_head > 0),
+        ("company", alike),
+        ("size", larger < -0.5),
+        ("company", np.maximum(other_turn * toward, 0)),
+    ]
     if first_look is None:
         ahead = weight > own
         strongest += [same_head * ahead, np.minimum(covered, covering) * ahead, weight - own]
-        counts.append(others * ahead)
+        counts.append(("visibility", ahead))
     with_rival = [
-        larger, np.abs(larger), larger_head, np.log1p(apart),
-        np.abs(offset[..., 1]) / (side + other_side), -turn * toward, other_turn * toward,
-        (other_body[..., 3] - body[..., 3]) / (side + other_side),
-    ]  # fmt: skip
-    return np.stack(
-        [
-            *(value.max(axis=2) for value in strongest),
-            *(np.log1p(value.sum(axis=2)) for value in counts),
-            *((value * rival).sum(axis=2) for value in with_rival),
-        ],
-        axis=2,
-    )
+        ("size", larger),
+        ("size", np.abs(larger)),
+        ("size", larger_head),
+        ("company", np.log1p(apart)),
+        ("place", np.abs(offset[..., 1]) / (side + other_side)),
+        ("gaze", -turn * toward),
+        ("company", other_turn * toward),
+        ("place", (other_body[..., 3] - body[..., 3]) / (side + other_side)),
+    ]
+    return [
+        *(("company", value.max(axis=1)) for value in strongest),
+        *((term, np.log1p((others * value).sum(axis=1))) for term, value in counts),
+        *((term, (rival * value).sum(axis=1)) for term, value in with_rival),
+    ]

@@ -21,6 +21,7 @@ from maincharacter.detectors.base import (
     RIGHT_SHOULDER,
 )
 
+Features = list[tuple[str, Floats]]  # the term that each explains, and its value for each person
 _SURE_CONFIDENCE = 0.6
 
 
@@ -57,9 +58,8 @@ class Scene:
         return np.where(known, np.clip((points[:, NOSE, 0] - between) / self.head_side, -1, 1), 0)
 
 
-def own_features(scene: Scene) -> dict[str, list[Floats]]:
-    """`(n,)` features of each person, for every term but `company`."""
-    return {
+def own_features(scene: Scene) -> Features:
+    by_term = {
         "size": _size(scene),
         "place": _place(scene),
         "sharpness": _sharpness(scene),
@@ -67,6 +67,7 @@ def own_features(scene: Scene) -> dict[str, list[Floats]]:
         "gaze": _gaze(scene),
         "visibility": _visibility(scene),
     }
+    return [(term, feature) for term, features in by_term.items() for feature in features]
 
 
 def _size(scene: Scene) -> list[Floats]:
@@ -160,7 +161,7 @@ def _visibility(scene: Scene) -> list[Floats]:
     points = scene.cues.people.keypoints
     # Shoulders, elbows, wrists, hips, knees and ankles, as (n, 6, left and right).
     x, y, confidence = np.moveaxis(points[:, 5:].reshape(len(points), 6, 2, 3), 3, 0)
-    seen = scene.seen[:, 5:].reshape(len(points), 6, 2).all(axis=2)
+    seen = scene.seen[:, 5::2] & scene.seen[:, 6::2]
     sure = np.log((scene.confidence + 0.01) / (1.01 - scene.confidence.clip(0, 1)))
     width, height = np.log(boxes.extent(scene.body) / scene.unit[:, None] + 0.01).T
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from maincharacter import boxes
 from maincharacter.arrays import Bools, Floats, Ints
 from maincharacter.columns import number
 from maincharacter.cues.base import Cues, Parameters
+from maincharacter.detectors.base import KINDS
 from maincharacter.methods.base import (
     DATA_FOLDER,
     DETECTION_PARAMETERS,
@@ -20,11 +20,10 @@ from maincharacter.methods.base import (
     Parameter,
 )
 from maincharacter.methods.company import company_features
-from maincharacter.methods.features import Scene, own_features
+from maincharacter.methods.features import Features, Scene, own_features
 from maincharacter.methods.network import Ensemble
 from maincharacter.parallel import one_blas_thread
 
-KINDS = ("pose", "keypoints", "face")
 LOOKS = ("first", "second")
 TERMS = {
     "size": "the size of the body and head",
@@ -37,7 +36,7 @@ TERMS = {
 }
 _PLAINLY_A_PERSON, _FEW = 0.5, 0.25
 _SAME_HEAD_IOU = 0.4
-_BLOCK_ROWS = 1024  # the networks' arrays then stay in the processor's cache
+_BLOCK_ROWS = 512  # the networks' arrays then stay in the processor's cache
 _PULL, _BIAS_PULL = 30.0, 8.0  # the inverse variances of the prior around the start, in `_fit`
 
 Split = Callable[[Cues], tuple[float, Floats]]
@@ -47,29 +46,29 @@ def model_file(kind: str, look: str) -> Path:
     return DATA_FOLDER / f"learned-{kind}-{look}.npz"
 
 
-def first_features(scene: Scene) -> tuple[Floats, list[int]]:
-    """The `(n, inputs)` features of the first look, and the first input of each of `TERMS`."""
-    by_term = own_features(scene) | {"company": company_features(scene)}
-    starts = list(accumulate((len(by_term[term]) for term in TERMS), initial=0))[:-1]
-    return np.array([feature for term in TERMS for feature in by_term[term]]).T, starts
+def first_features(scene: Scene) -> Features:
+    return own_features(scene) + company_features(scene)
 
 
-def second_features(scene: Scene, first: Floats, first_log_odds: Floats) -> Floats:
-    """The second look also knows what the first thought of the others; that is more `company`."""
-    return np.vstack([first.T, *company_features(scene, probability(first_log_odds))]).T
+def second_features(scene: Scene, first: Features, first_log_odds: Floats) -> Features:
+    """The second look also knows what the first thought of the others."""
+    return first + company_features(scene, probability(first_log_odds))
+
+
+def as_inputs(features: Features) -> Floats:
+    return np.array([values for _, values in features]).T
 
 
 def log_odds_parts(cues: Cues) -> tuple[float, Floats]:
     """The log-odds of the average candidate, and what each of `TERMS` adds, `(n, terms)`."""
     scene, (first, second) = Scene(cues), (_model(cues.kind, look) for look in LOOKS)
-    inputs, starts = first_features(scene)
-    rows = [slice(at, at + _BLOCK_ROWS) for at in range(0, len(inputs), _BLOCK_ROWS)]
+    features, blocks = first_features(scene), -(-len(cues) // _BLOCK_ROWS)
     with one_blas_thread:
-        first_log_odds = np.concatenate([first.predict(inputs[block]) for block in rows])
-        inputs = second_features(scene, inputs, first_log_odds)
-        blocks = [second.explain(inputs[block]) for block in rows]
-    by_term = [np.add.reduceat(parts, starts, axis=1) for _, parts in blocks]
-    return blocks[0][0], np.concatenate(by_term)
+        glance = [first.predict(block) for block in np.array_split(as_inputs(features), blocks)]
+        features = second_features(scene, features, np.concatenate(glance))
+        to_term = np.array([[term == name for name in TERMS] for term, _ in features], np.float64)
+        explained = [second.explain(b) for b in np.array_split(as_inputs(features), blocks)]
+        return explained[0][0], np.concatenate([parts @ to_term for _, parts in explained])
 
 
 def _decide(terms: dict[str, str], split: Split, cues: Cues, parameters: Parameters) -> Decision:

@@ -62,7 +62,9 @@ class Ensemble:
         return base / len(self.w1), inputs * slopes / len(self.w1)
 
     def _standardised(self, features: Floats) -> Floats:
-        return np.clip((features - self.mean) / self.scale, -MAX_DEVIATIONS, MAX_DEVIATIONS)
+        inputs = np.subtract(features, self.mean, order="C")
+        inputs /= self.scale
+        return inputs.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=inputs)
 
 
 def _through_relu(reference: Floats, change: Floats) -> tuple[Floats, Floats]:
