@@ -4,7 +4,7 @@
 
 It starts a MongoDB of its own. Large datasets repeat the results of PHOTOS, and 1,000 of their
 samples have labels. Panel times are the server's, for the request that the App sends.
-Opening the panel starts to load the cues; a slider moved at once has to wait for them.
+Opening the panel starts to load the cues; a slider moved at once gets a preview of 1,000 photos.
 """
 
 import argparse
@@ -27,6 +27,7 @@ from fiftyone_support import fo, own_fiftyone
 from maincharacter import Profile
 from maincharacter.cli import main as command
 from maincharacter.photos import find_photos
+from maincharacter_fiftyone import tuning
 from maincharacter_fiftyone.cli import link
 
 LABELLED = 1000
@@ -72,6 +73,11 @@ def repeated(source, size):
     return dataset
 
 
+def wait_for_cues():
+    for thread in list(tuning._loading):
+        thread.join()
+
+
 def time_panel(dataset):
     state = {}
 
@@ -88,6 +94,7 @@ def time_panel(dataset):
     print(f"  open the panel      {send('on_load'):6.2f} s")
     print(f"  open Tune           {send('choose', path='top.tab', value='Tune'):6.2f} s")
     print(f"  preview, at once    {send('slide', path='bias', value=0.1):6.2f} s")
+    print(f"  all cues are in     {seconds(wait_for_cues):6.2f} s later")
     moves = [send("slide", path="bias", value=value) for value in (0.2, 0.4, 0.6)]
     print(f"  preview             {statistics.median(moves):6.2f} s")
     profile = Profile().with_parameters(bias=0.6)

@@ -103,6 +103,8 @@ class Photo:
 
 def resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
     """Resize to (width, height) without aliasing."""
+    if size == pixels.shape[1::-1]:
+        return pixels
     shrinking = size[0] < pixels.shape[1]
     method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(pixels, size, interpolation=method))

@@ -5,17 +5,17 @@ from typing import Any
 from maincharacter_fiftyone import markdown
 from maincharacter_fiftyone.compute import Job
 from maincharacter_fiftyone.label_studio import load_from_label_studio, sending
-from maincharacter_fiftyone.operators import Context, _only, _Operator, _result_input
+from maincharacter_fiftyone.operators import Context, Operator, only_given, result_input
 from maincharacter_labelstudio import require_extra
 from maincharacter_labelstudio.settings import TOKEN_VARIABLE, URL_VARIABLE
 
 
-class Send(_Operator):
+class Send(Operator):
     about = ("send_to_label_studio", "Send to Label Studio", "Have people review these samples")
 
     def form(self, ctx: Context, inputs: Any) -> None:
         require_extra()
-        _result_input(ctx, inputs)
+        result_input(ctx, inputs)
         inputs.str("title", label="Project", description="New, or made here before", required=True)
         inputs.int("least_certain", label="Only this many of the least certain", min=0)
         inputs.int("random", label="Only a random sample of this size", min=0)
@@ -24,10 +24,10 @@ class Send(_Operator):
 
     def work(self, ctx: Context, given: dict[str, Any]) -> Job:
         names = ("title", "label_field", "least_certain", "random", "blind", "annotators", "seed")
-        return sending(ctx.target_view(), **_only(given, *names), **_login(ctx))[0]
+        return sending(ctx.target_view(), **only_given(given, *names), **_login(ctx))[0]
 
 
-class Load(_Operator):
+class Load(Operator):
     about = ("load_from_label_studio", "Load from Label Studio", "A field for each annotator")
 
     def form(self, ctx: Context, inputs: Any) -> None:
@@ -38,7 +38,7 @@ class Load(_Operator):
         )
 
     def work(self, ctx: Context, given: dict[str, Any]) -> str:
-        options = _only(given, "project", "prefix") | _login(ctx)
+        options = only_given(given, "project", "prefix") | _login(ctx)
         return markdown.plain(load_from_label_studio(ctx.target_view(), **options))
 
 

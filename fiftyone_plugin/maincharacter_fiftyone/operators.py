@@ -35,7 +35,7 @@ def all_operators() -> list[type]:
     return [Compute, Rescore, Evaluate, Report, MainCharactersPanel, *OPERATORS]
 
 
-class _Operator(foo.Operator):
+class Operator(foo.Operator):
     """Runs at once with a progress bar, or delegated. Bad input becomes a message."""
 
     about: ClassVar[tuple[str, str, str]]  # name, label and description
@@ -95,7 +95,7 @@ class _Operator(foo.Operator):
                 yield ctx.trigger("set_color_scheme", colours)
 
 
-class Compute(_Operator):
+class Compute(Operator):
     about = ("compute_main_characters", "Compute main characters", "Mark everyone as main or side")
 
     def form(self, ctx: Context, inputs: Any) -> None:
@@ -113,15 +113,17 @@ class Compute(_Operator):
 
     def work(self, ctx: Context, given: dict[str, Any]) -> Job:
         names = ("detector", "size", "keypoints_field", "keypoints", "overwrite", "overwrite_edits")
-        options = _only(given, "profile" if "profile" in given else "method", *names, "num_workers")
+        options = only_given(
+            given, "profile" if "profile" in given else "method", *names, "num_workers"
+        )
         return computing(ctx.target_view(), given.get("label_field", DEFAULT_FIELD), **options)
 
 
-class Rescore(_Operator):
+class Rescore(Operator):
     about = ("rescore_main_characters", "Rescore main characters", "Give roles from stored cues")
 
     def form(self, ctx: Context, inputs: Any) -> None:
-        _result_input(ctx, inputs)
+        result_input(ctx, inputs)
         if "parameters" in ctx.params:  # the panel has chosen them
             inputs.message("tuned", markdown.plain(f"Profile: {_profile(ctx.params).label}"))
         else:
@@ -133,11 +135,11 @@ class Rescore(_Operator):
         return rescoring(ctx.target_view(), field, _profile(given), edits)
 
 
-class Evaluate(_Operator):
+class Evaluate(Operator):
     about = ("evaluate_main_characters", "Evaluate main characters", "Compare with an expert")
 
     def form(self, ctx: Context, inputs: Any) -> None:
-        _result_input(ctx, inputs)
+        result_input(ctx, inputs)
         if not _label_inputs(ctx, inputs, required=True):
             raise MainCharacterError("evaluation needs a Detections field with people's labels")
         inputs.str(
@@ -145,15 +147,15 @@ class Evaluate(_Operator):
         )
 
     def work(self, ctx: Context, given: dict[str, Any]) -> str:
-        options = _only(given, *_LABEL_OPTIONS, "eval_key")
+        options = only_given(given, *_LABEL_OPTIONS, "eval_key")
         return markdown.figures(evaluate_main_characters(ctx.target_view(), **options))
 
 
-class Report(_Operator):
+class Report(Operator):
     about = ("report_main_characters", "Write a main character report", "One HTML file to share")
 
     def form(self, ctx: Context, inputs: Any) -> None:
-        _result_input(ctx, inputs)
+        result_input(ctx, inputs)
         inputs.str("out", label="HTML file", description="On the App's machine", required=True)
         inputs.str("title", label="Title")
         _choices(inputs, "group_by", "Compare photos by", groupable_fields(ctx.dataset))
@@ -164,9 +166,10 @@ class Report(_Operator):
         from maincharacter_fiftyone.report import report_main_characters  # slow to import
 
         paths: dict[str, Any] = {
-            k: Path(v).expanduser().absolute() for k, v in _only(given, "out", "export").items()
+            k: Path(v).expanduser().absolute()
+            for k, v in only_given(given, "out", "export").items()
         }
-        options = _only(given, *_LABEL_OPTIONS, "group_by", "title")
+        options = only_given(given, *_LABEL_OPTIONS, "group_by", "title")
         report = report_main_characters(ctx.target_view(), **options | paths)
         return markdown.plain(f"Wrote {report.path}, of {report.photos:,} photos.")
 
@@ -191,7 +194,7 @@ def _output(ctx: Context, view: Any) -> Any:
     return ctx.ops.show_output(types.Property(outputs).to_json(), {})
 
 
-def _only(given: dict[str, Any], *names: str) -> dict[str, Any]:
+def only_given(given: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: given[name] for name in names if name in given}
 
 
@@ -209,7 +212,7 @@ def _method_inputs(inputs: Any, default: str) -> None:
     inputs.str("profile", label="Profile", description="A profile's path, in place of the method")
 
 
-def _result_input(ctx: Context, inputs: Any) -> None:
+def result_input(ctx: Context, inputs: Any) -> None:
     if not (fields := result_fields(ctx.dataset)):
         raise MainCharacterError("this dataset has no main characters yet: compute them first")
     _choice(inputs, "label_field", "Results", fields, default=fields[0])

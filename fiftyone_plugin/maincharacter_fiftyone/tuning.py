@@ -31,9 +31,11 @@ from maincharacter_fiftyone.runs import Settings
 from maincharacter_fiftyone.writing import Summary, Writer
 
 MAX_PREVIEWED = 25_000  # of more photos, an evenly spread share is previewed
+MAX_GLANCED = 1000  # the same, while the cues of the others are still loading
 
 # The cues and the present roles of all photos, and apart from them those of the labelled ones.
-_ALL, _LABELLED = (Memory(1), Memory(1)), (Memory(1), Memory(1))
+_ALL, _GLANCED, _LABELLED = ((Memory(1), Memory(1)) for _ in range(3))
+_loading: set[threading.Thread] = set()
 
 
 def rescore_main_characters(
@@ -123,8 +125,10 @@ class Preview:
     changed_photos: list[str]
 
 
-def preview(photos: Photos, fields: Fields, profile: Profile) -> Preview:
-    stored = _stored(photos, fields, {"$expr": {"$not": fields.is_edited}}, *_ALL)
+def preview(photos: Photos, fields: Fields, profile: Profile, hurry: bool = False) -> Preview:
+    """In a `hurry`, it takes a few of the photos rather than wait for `prepare_preview`."""
+    most, memories = (MAX_GLANCED, _GLANCED) if hurry and _loading else (MAX_PREVIEWED, _ALL)
+    stored = _stored(photos, fields, {"$expr": {"$not": fields.is_edited}}, most, *memories)
     if stored.cues is None:
         return Preview(stored.photos, stored.total, 0, 0, [])
     main = stored.decide(profile).main
@@ -141,17 +145,21 @@ def prepare_preview(photos: Photos, fields: Fields, profile: Profile) -> None:
     """Load the cues in the background, while the user is still reaching for a slider."""
 
     def prepare() -> None:
-        with suppress(MainCharacterError):  # the preview itself will say what is wrong
-            preview(photos, fields, profile)
+        try:
+            with suppress(MainCharacterError):  # the preview itself will say what is wrong
+                preview(photos, fields, profile)
+        finally:
+            _loading.remove(thread)
 
-    threading.Thread(target=prepare, daemon=True).start()
+    _loading.add(thread := threading.Thread(target=prepare, daemon=True))
+    thread.start()
 
 
 def preview_f1(
     photos: Photos, fields: Fields, profile: Profile, gt_field: str, main_label: str | None = None
 ) -> tuple[float, int]:
     """The profile's F1 against a label field, NaN if undefined, and on how many photos."""
-    stored = _stored(photos, fields, {gt_field: {"$ne": None}}, *_LABELLED)
+    stored = _stored(photos, fields, {gt_field: {"$ne": None}}, MAX_PREVIEWED, *_LABELLED)
     if stored.cues is None:
         raise MainCharacterError(
             f"no sample with labels in {gt_field} has people in {fields.label}"
@@ -171,7 +179,9 @@ def preview_f1(
 class _Stored:
     """The cues of some photos in memory, and who is main now."""
 
-    def __init__(self, photos: Photos, fields: Fields, condition: Document, cues: Memory) -> None:
+    def __init__(
+        self, photos: Photos, fields: Fields, condition: Document, most: int, cues: Memory
+    ) -> None:
         mains = {"input": f"${fields.detections}", "cond": {"$eq": ["$$this.label", MAIN]}}
         projection = {
             "digest": f"${fields.record}.digest",
@@ -179,7 +189,7 @@ class _Stored:
         }
         found = list(photos.find(projection, fields.has_cues | condition))
         self.total, self._lock = len(found), cues.lock
-        found = found[:: math.ceil(self.total / MAX_PREVIEWED) or 1]
+        found = found[:: math.ceil(self.total / most) or 1]
         self.photos, self.chosen = len(found), photos.only([photo["_id"] for photo in found])
         self.truths: dict[str | None, Truth] = {}
         self.cues: Cues | None = None
@@ -206,10 +216,10 @@ class _Stored:
 
 
 def _stored(
-    photos: Photos, fields: Fields, condition: Document, cues: Memory, roles: Memory
+    photos: Photos, fields: Fields, condition: Document, most: int, cues: Memory, roles: Memory
 ) -> _Stored:
     key = (photos.revision(), fields, repr(condition))
-    return roles.once(key, partial(_Stored, photos, fields, condition, cues))
+    return roles.once(key, partial(_Stored, photos, fields, condition, most, cues))
 
 
 def _load(photos: Photos, fields: Fields) -> tuple[pl.DataFrame, Cues | None]:

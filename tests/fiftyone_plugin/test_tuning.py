@@ -8,6 +8,7 @@ from maincharacter import MainCharacterError, Profile
 from maincharacter_fiftyone import rescore_main_characters, tuning
 from maincharacter_fiftyone.collection import Photos
 from maincharacter_fiftyone.fields import Fields
+from support import wait_until
 
 pytestmark = SHARES_MONGODB
 F = fo.ViewField
@@ -148,3 +149,13 @@ def test_fitting_follows_the_labels(scored):
     rescore_main_characters(scored, method="paper")
     result = plugin.fit_main_characters(scored, "expert")
     assert (result.better, result.photos, result.profile.method) == (True, 48, "paper")
+
+
+def test_a_hurried_preview_does_not_wait_for_all_cues(scored, monkeypatch):
+    monkeypatch.setattr(tuning, "MAX_GLANCED", 2)
+    photos = Photos.of(scored)
+    with tuning._ALL[1].lock:  # holds up the loading
+        tuning.prepare_preview(photos, FIELDS, LENIENT)
+        assert tuning.preview(photos, FIELDS, LENIENT, hurry=True).photos == 2
+    wait_until(lambda: not tuning._loading)
+    assert tuning.preview(photos, FIELDS, LENIENT, hurry=True).photos == 6

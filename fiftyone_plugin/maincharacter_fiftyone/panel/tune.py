@@ -131,7 +131,7 @@ def _preview(box: Box, state: State) -> None:
     if is_applied := set(state.counted.profiles) == {profile.label}:
         change = tuning.Preview(scored, scored, 0, 0, [])
     else:
-        change = tuning.preview(state.photos, state.fields, profile)
+        change = tuning.preview(state.photos, state.fields, profile, hurry=True)
     figures = box.columns(105, gap=1)
     figures.figure(f"{change.to_main:,}", "become main", COLOURS[MAIN] if change.to_main else None)
     figures.figure(
