@@ -54,14 +54,15 @@ def default_checkpoint() -> Path:
 
 def cached_graph(name: str, build: Callable[[], bytes]) -> bytes:
     """An ONNX graph, built once and kept in the models folder."""
-    graphs_in_use[name] = build
     cached = models_folder() / name
     if cached.exists():
-        return cached.read_bytes()
-    graph = build()
-    # A read-only models folder costs only the time to build the graph on each start.
-    with suppress(MainCharacterError), replacing(cached) as scratch:
-        scratch.write_bytes(graph)
+        graph = cached.read_bytes()
+    else:
+        graph = build()
+        # A read-only models folder costs only the time to build the graph on each start.
+        with suppress(MainCharacterError), replacing(cached) as scratch:
+            scratch.write_bytes(graph)
+    graphs_in_use[name] = build
     return graph
 
 
