@@ -25,6 +25,7 @@ from maincharacter.parallel import core_count
 
 COMMAND = [sys.executable, "-m", "maincharacter"]
 PEER = Path(__file__).with_name("ultralytics_peer.py")
+EXPORTS = ("onnx:free", "openvino:free", "openvino:fixed")
 # The source photos, how many to run (repeating them if need be), and how to save them anew.
 SETS: dict[str, tuple[str, int, str, dict[str, int]]] = {
     "captions-dev": ("captions-dev/photos/*", 330, "", {}),
@@ -122,12 +123,12 @@ def compare(photos: Path, python: str, weights: str, rounds: int) -> list[object
     for _ in range(rounds):
         default.append(ours(photos))
         paper.append(ours(photos, "--method", "paper"))
-        for peer in [*(f"torch:{n}" for n in sorted({1, core_count()})), "onnx", "openvino"]:
+        for peer in [*(f"torch:{n}" for n in sorted({1, core_count()})), *EXPORTS]:
             printed = subprocess.check_output([python, PEER, weights, photos, peer], text=True)
             peers[peer] = max(peers.get(peer, 0), float(printed.split()[-1]))
     (rate, memory), (paper_rate, paper_memory) = max(default), max(paper)
     torch = max(value for peer, value in peers.items() if peer.startswith("torch"))
-    export = max(peers["onnx"], peers["openvino"])
+    export = max(peers[peer] for peer in EXPORTS)
     listed = ", ".join(f"{peer} {value:.1f}" for peer, value in peers.items())
     return [
         rate,

@@ -1,9 +1,10 @@
 """Print the photos a second of Ultralytics' `predict` with its defaults, for `detect.py`.
 
-python benchmarks/ultralytics_peer.py yolo11n-pose.pt PHOTOS torch:THREADS|onnx|openvino
+python benchmarks/ultralytics_peer.py yolo11n-pose.pt PHOTOS torch:2|onnx:free|openvino:fixed
 """
 
 import os
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -19,16 +20,17 @@ _EXPORTS = {"onnx": "{}.onnx", "openvino": "{}_openvino_model"}
 
 
 def main(weights: str, folder: str, peer: str) -> None:
-    runtime, _, threads = peer.partition(":")
-    model = YOLO(weights)
+    runtime, _, setting = peer.partition(":")
     if runtime in _EXPORTS:
-        exported = _EXPORTS[runtime].format(weights.removesuffix(".pt"))
+        # A free input size lets an export run rectangles; a fixed one is compiled better.
+        copy = shutil.copy(weights, Path(weights).with_stem(setting))
+        exported = _EXPORTS[runtime].format(copy.with_suffix(""))
         if not Path(exported).exists():
-            # A free input size lets the export run rectangles, which is faster than its square.
-            model.export(format=runtime, dynamic=True)
-        model = YOLO(exported, task="pose")
+            YOLO(copy).export(format=runtime, dynamic=setting == "free")
+        weights = exported
+    model = YOLO(weights, task="pose")
     model.predict(min(Path(folder).iterdir()), verbose=False)
-    torch.set_num_threads(int(threads or 1))
+    torch.set_num_threads(int(setting) if runtime == "torch" else 1)
     start = time.perf_counter()
     count = sum(1 for _ in model.predict(folder, stream=True, verbose=False))
     print(count / (time.perf_counter() - start))
