@@ -51,7 +51,7 @@ class Summary:
             lines.append("  The error column has the causes of the others.")
         if self.done_before:
             lines.append(f"{self.done_before} photos were in the table already.")
-        return "\n".join(lines)
+        return "\n".join(lines[-1:] if self.done_before and not self.statuses else lines)
 
 
 def detect_to_csv(
