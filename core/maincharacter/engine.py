@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from maincharacter import columns
-from maincharacter.cues import CUE_SETS, CUE_VERSION, get_cue_set
+from maincharacter.cues import CUE_SETS, CUE_VERSION, cue_columns, get_cue_set
 from maincharacter.cues.base import Values
 from maincharacter.cues.geometry import as_stored
 from maincharacter.detectors import Detector, load_detector
@@ -124,13 +124,12 @@ class Engine:
         )
         sizes = np.array([found.candidates or 1 for found in measurements], dtype=np.int64)
         ends = np.cumsum(sizes)
-        is_text = {
-            n: described[n].dtype == pl.String
-            for n in described.keys() - {*columns.RESULT, *columns.PHOTO, *columns.DETECTOR}
-        }
+        cues = [name for cue_set in self._cue_sets for name in cue_columns(cue_set)]
         values: Values = {
-            name: np.full(sizes.sum(), "", object) if text else np.full(sizes.sum(), np.nan)
-            for name, text in (is_text | {"person": False}).items()
+            name: np.full(sizes.sum(), "", object)
+            if described[name].dtype == pl.String
+            else np.full(sizes.sum(), np.nan)
+            for name in ("person", *cues)
         }
         for found, start, end in zip(measurements, ends - sizes, ends, strict=True):
             for name, array in found.cues.items():
