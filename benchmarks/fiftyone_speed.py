@@ -12,7 +12,6 @@ import os
 import statistics
 import sys
 import tempfile
-import time
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -29,14 +28,9 @@ from maincharacter.cli import main as command
 from maincharacter.photos import find_photos
 from maincharacter_fiftyone import tuning
 from maincharacter_fiftyone.cli import link
+from stopwatch import time_call
 
 LABELLED = 1000
-
-
-def seconds(function, *arguments, **options):
-    start = time.perf_counter()
-    function(*arguments, **options)
-    return time.perf_counter() - start
 
 
 def compare_throughput(folder, repeats):
@@ -46,8 +40,8 @@ def compare_throughput(folder, repeats):
     for _ in range(repeats):
         dataset = fo.Dataset.from_images(files)
         with tempfile.TemporaryDirectory() as scratch, redirect_stdout(None):
-            alone = seconds(command, ["detect", folder, "--out", f"{scratch}/t.csv", "--quiet"])
-        through = seconds(plugin.compute_main_characters, dataset)
+            alone = time_call(command, ["detect", folder, "--out", f"{scratch}/t.csv", "--quiet"])
+        through = time_call(plugin.compute_main_characters, dataset)
         ratios.append(alone / through)
         print(f"command {len(files) / alone:.1f}, FiftyOne {len(files) / through:.1f} photos/s")
     print(
@@ -83,7 +77,7 @@ def time_panel(dataset):
 
     def send(event, **params):
         params |= {"__method__": event, "panel_id": "panel", "panel_state": state}
-        return seconds(
+        return time_call(
             foo.execute_operator,
             f"{plugin.PLUGIN}/{plugin.PANEL}",
             {"dataset": dataset, "params": params},
@@ -94,11 +88,11 @@ def time_panel(dataset):
     print(f"  open the panel      {send('on_load'):6.2f} s")
     print(f"  open Tune           {send('choose', path='top.tab', value='Tune'):6.2f} s")
     print(f"  preview, at once    {send('slide', path='bias', value=0.1):6.2f} s")
-    print(f"  all cues are in     {seconds(wait_for_cues):6.2f} s later")
+    print(f"  all cues are in     {time_call(wait_for_cues):6.2f} s later")
     moves = [send("slide", path="bias", value=value) for value in (0.2, 0.4, 0.6)]
     print(f"  preview             {statistics.median(moves):6.2f} s")
     profile = Profile().with_parameters(bias=0.6)
-    applying = seconds(plugin.rescore_main_characters, dataset, profile=profile)
+    applying = time_call(plugin.rescore_main_characters, dataset, profile=profile)
     print(f"  Apply               {applying:6.2f} s", flush=True)
 
 

@@ -29,15 +29,10 @@ from maincharacter_labelstudio.push import push
 from maincharacter_labelstudio.studio import Studio
 from maincharacter_labelstudio.tally import Tally
 from maincharacter_labelstudio.uploads import Entry, adding_tasks, open_project
+from stopwatch import time_call
 from support import COMMAND, free_port
 
 SINGLES = 30
-
-
-def timed(work, *arguments, **options):
-    start = time.perf_counter()
-    work(*arguments, **options)
-    return time.perf_counter() - start
 
 
 def time_backend(port, project, tasks, singles):
@@ -49,13 +44,13 @@ def time_backend(port, project, tasks, singles):
         results = client.post("/predict", json=call).raise_for_status().json()["results"]
         assert all(results), "some tasks got no prediction"
 
-    seconds = {"single": [timed(predict, [task]) for task in singles][2:], "health": []}
+    seconds = {"single": [time_call(predict, [task]) for task in singles][2:], "health": []}
     with ThreadPoolExecutor() as pool:
-        batch = pool.submit(timed, predict, tasks)
+        batch = pool.submit(time_call, predict, tasks)
         while not batch.done():
-            seconds["health"].append(timed(client.get, "/health"))
+            seconds["health"].append(time_call(client.get, "/health"))
             time.sleep(0.2)
-    return seconds | {"serve": [batch.result()], "serve, repeated": [timed(predict, tasks)]}
+    return seconds | {"serve": [batch.result()], "serve, repeated": [time_call(predict, tasks)]}
 
 
 def measure(options, folder, server):
@@ -79,9 +74,11 @@ def measure(options, folder, server):
         seconds = {"upload": [time.perf_counter() - start]}
         files, tasks = [source.content for source in sources], list(studio.tasks(project))
         command = [*COMMAND, "detect", *files, "--out", here / "a.csv", "--quiet", *method]
-        seconds["detect"] = [timed(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)]
+        seconds["detect"] = [
+            time_call(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
+        ]
         seconds["detect, without start-up"] = [
-            timed(detect_to_csv, engine, sources, here / "b.csv", False)
+            time_call(detect_to_csv, engine, sources, here / "b.csv", False)
         ]
         for name, extra in {"": [], " --uploads": ["--uploads", uploads]}.items():
             port, environment = free_port(), server.environment(here / f"serve{name}")
@@ -89,7 +86,7 @@ def measure(options, folder, server):
                 found = time_backend(port, project, tasks, singles)
             seconds |= {what + name: times for what, times in found.items()}
         predictor = Predictor(studio, engine, here / "push")
-        seconds["push, without start-up"] = [timed(push, predictor, project, False)]
+        seconds["push, without start-up"] = [time_call(push, predictor, project, False)]
         yield len(sources), seconds
 
 

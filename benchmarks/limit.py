@@ -8,7 +8,6 @@ matrix product.
 
 import os
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,15 +21,11 @@ from maincharacter.detectors.pose import DEFAULT_SIZE
 from maincharacter.detectors.weights import POSE_SHA256, default_checkpoint, pose_graph
 from maincharacter.photos import Source, find_photos
 from maincharacter.pixels import open_photo
+from stopwatch import time_call
 
 
-def seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def best_seconds(work: Callable[[], object]) -> float:
+    return min(time_call(work) for _ in range(3))
 
 
 def operations_per_pixel() -> float:
@@ -57,8 +52,8 @@ def report(folder: Path, peak: float) -> None:
     sides = np.array([decode(source) for source in sources])
     padded = np.ceil((sides * DEFAULT_SIZE / sides.max(axis=1, keepdims=True)).round() / 32) * 32
     operations = operations_per_pixel() * padded.prod(axis=1).mean()
-    decoding = seconds(lambda: list(map(decode, sources))) / len(sources)
-    total = seconds(lambda: list(engine.run(sources))) / len(sources)
+    decoding = best_seconds(lambda: list(map(decode, sources))) / len(sources)
+    total = best_seconds(lambda: list(engine.run(sources))) / len(sources)
     print(
         f"{folder}: {operations / 1e9:.2f} GFLOP need {1e3 * operations / peak:.1f} ms, decoding "
         f"{1e3 * decoding:.1f} ms; a photo takes {1e3 * total:.1f} ms, so the limit is "
@@ -68,7 +63,7 @@ def report(folder: Path, peak: float) -> None:
 
 if __name__ == "__main__":
     matrix = np.ones((2048, 2048), np.float32)
-    rate = 2 * 2048**3 / seconds(lambda: matrix @ matrix)
+    rate = 2 * 2048**3 / best_seconds(lambda: matrix @ matrix)
     print(f"One core multiplies at {rate / 1e9:.0f} GFLOP/s")
     for argument in sys.argv[1:]:
         report(Path(argument), rate)

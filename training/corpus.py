@@ -57,12 +57,7 @@ def augment(
     size = np.array(pixels.shape[1::-1])
     match step:
         case "flip":
-            return pixels[:, ::-1], bodies[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [
-                size[0],
-                0,
-                size[0],
-                0,
-            ]
+            return pixels[:, ::-1], boxes.mirrored(bodies, size[0])
         case "grey":
             return np.dstack([cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)] * 3), bodies
         case "fade":  # an old print: less contrast, a tint and grain

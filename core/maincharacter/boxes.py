@@ -30,6 +30,11 @@ def scaled(boxes: Floats, factor: float) -> Floats:
     return np.concatenate([middle - half, middle + half], axis=-1)
 
 
+def mirrored(boxes: Floats, width: float) -> Floats:
+    """The boxes in the mirror image of a photo that is `width` wide."""
+    return boxes[..., [2, 1, 0, 3]] * [-1, 1, -1, 1] + [width, 0, width, 0]
+
+
 def clipped(boxes: Floats, size: Floats) -> Floats:
     """The boxes within 0..width-1 and 0..height-1, for a `(..., 2)` photo size."""
     return np.clip(boxes, 0, np.concatenate([size, size], axis=-1) - 1)

@@ -5,7 +5,7 @@ import numpy as np
 from maincharacter import boxes
 from maincharacter.arrays import Floats
 from maincharacter.columns import number
-from maincharacter.cues.anatomy import body_box, head_rectangle
+from maincharacter.cues.anatomy import body_box, heads_in_photo
 from maincharacter.cues.appearance import VIEW_SIZE
 from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
 from maincharacter.cues.dino import load, look_at
@@ -30,7 +30,7 @@ def attention_maps(photo: Photo) -> Floats:
 
 
 def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
-    head = boxes.scaled(head_rectangle(people, photo.size)[0], 1.5)
+    head = boxes.scaled(heads_in_photo(people, photo.width, photo.height)[0], 1.5)
     body = boxes.scaled(body_box(people, photo.size), 0.7)
     maps = attention_maps(photo)
     found = np.hstack([mean_within(maps, region, photo.size) for region in (head, body)])

@@ -5,7 +5,7 @@ import numpy as np
 
 from maincharacter.arrays import Floats, Pixels, ratio
 from maincharacter.columns import number
-from maincharacter.cues.anatomy import head_rectangle
+from maincharacter.cues.anatomy import heads_in_photo
 from maincharacter.cues.appearance import VIEW_SIZE
 from maincharacter.cues.base import CueSet, Parameters, Values
 from maincharacter.cues.maps import mean_within
@@ -29,7 +29,7 @@ def saliency_map(pixels: Pixels) -> Floats:
 
 
 def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
-    head = head_rectangle(people, photo.size)[0]
+    head = heads_in_photo(people, photo.width, photo.height)[0]
     found = saliency_map(photo.view(VIEW_SIZE))
     return {"saliency": mean_within(found[None], head, photo.size)[:, 0]}
 

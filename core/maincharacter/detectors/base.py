@@ -5,6 +5,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from maincharacter import boxes
 from maincharacter.arrays import Bools, Floats, Ints
 from maincharacter.pixels import Photo
 
@@ -75,10 +76,7 @@ class Detections:
     def mirrored(self, width: float) -> Self:
         """As in the mirror image of a photo that is `width` wide, where left is right."""
         keypoints = self.keypoints[:, _OTHER_SIDE] * [-1, 1, 1] + [width, 0, 0]
-        body, face = (
-            box[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [width, 0, width, 0]
-            for box in (self.body, self.face)
-        )
+        body, face = boxes.mirrored(self.body, width), boxes.mirrored(self.face, width)
         return type(self)(self.confidence, keypoints, body, face)
 
     def __getitem__(self, index: Bools | Ints | slice) -> Self:
