@@ -1,8 +1,9 @@
-"""Measure the coding variables against the model-labelled sample in coding_model_labels.csv.
+"""Measure the coding variables against a labelled sample.
 
-    python benchmarks/coding_accuracy.py DATA [--sets captions-dev scenes-dev]
+    python benchmarks/coding_accuracy.py DATA LABELS.csv [--sets captions-dev scenes-dev]
 
 DATA holds a folder for each set, with its `photos`. The rules were set on captions-train.
+LABELS.csv has the columns set, photo, x, y (a point on the head), contact, angle, distance, place.
 """
 
 import argparse
@@ -18,8 +19,6 @@ from maincharacter.evaluation.intervals import bootstrap
 from maincharacter.evaluation.outcomes import count_by_photo
 from maincharacter.evaluation.text import Table, as_text
 from maincharacter.photos import Source
-
-LABELS = Path(__file__).with_name("coding_model_labels.csv")
 
 
 def with_found_values(labels: pl.DataFrame, data: Path) -> pl.DataFrame:
@@ -68,13 +67,14 @@ def confusion(people: pl.DataFrame, name: str) -> Table:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("labels", type=Path)
     parser.add_argument("--sets", nargs="+", default=["captions-dev", "scenes-dev"])
     options = parser.parse_args()
-    labels = pl.read_csv(LABELS).filter(pl.col("set").is_in(options.sets))
+    labels = pl.read_csv(options.labels).filter(pl.col("set").is_in(options.sets))
     people = with_found_values(labels, options.data)
     names = [name for name in VARIABLES if people[name].count()]
     overall = Table(
-        f"{people.height} model-labelled people in {people['photo'].n_unique()} photos",
+        f"{people.height} labelled people in {people['photo'].n_unique()} photos",
         ["Variable", "Has a value", "Of the labelled", "Accuracy", "Majority class", "Kappa"],
         [summary(people, name) for name in names],
     )
