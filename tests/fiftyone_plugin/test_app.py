@@ -129,9 +129,7 @@ def test_the_operator_draws_boxes_on_rotated_faces(app, empty_dataset, photos, t
     app.shows(r"3\s*photos scored")
 
     def box_surrounds_mark(tile):
-        red, green, blue = np.moveaxis(
-            np.asarray(Image.open(io.BytesIO(tile.screenshot())).convert("RGB"), int), 2, 0
-        )
+        red, green, blue = np.moveaxis(np.asarray(tile.convert("RGB"), int), 2, 0)
         box = np.argwhere((green - red > 50) & (green - blue > 30))
         mark = np.argwhere((blue > 220) & (red < 40) & (green < 40))
         if not (len(box) and len(mark)):
@@ -139,9 +137,18 @@ def test_the_operator_draws_boxes_on_rotated_faces(app, empty_dataset, photos, t
         middle = np.median(mark, axis=0)
         return ((box.min(axis=0) < middle) & (middle < box.max(axis=0))).all()
 
+    def all_boxes_surround_marks():
+        # Cut from the page, since the grid may replace a tile while it is being photographed.
+        places = app.page.locator(TILES).evaluate_all(
+            "ts => ts.map(t => t.getBoundingClientRect().toJSON())"
+        )
+        screen = Image.open(io.BytesIO(app.page.screenshot()))
+        tiles = [screen.crop((at["left"], at["top"], at["right"], at["bottom"])) for at in places]
+        return len(tiles) == 3 and all(map(box_surrounds_mark, tiles))
+
     expect(app.page.locator(TILES)).to_have_count(3)
     try:
-        wait_until(lambda: all(map(box_surrounds_mark, app.page.locator(TILES).all())), 30)
+        wait_until(all_boxes_surround_marks, 30)
     finally:
         app.screenshot("rotated")
 
