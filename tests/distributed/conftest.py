@@ -35,7 +35,7 @@ class _Handler(SimpleHTTPRequestHandler):
         wanted = "Basic " + base64.b64encode(f"reader:{PASSWORD}".encode()).decode()
         if self.headers["Authorization"] != wanted:
             self.send_error(401)
-        elif status := self.server.before(self.path, self.client_address[1]):
+        elif status := self.server.before(self.path, self.connection):
             self.send_error(status)
         else:
             super().do_GET()
@@ -48,7 +48,7 @@ class _Handler(SimpleHTTPRequestHandler):
 def serve():
     """Serves a folder on loopback behind a password, and gives its URL with that password.
 
-    `before(path, client_port)` sees each request, and may return an error status.
+    `before(path, connection)` sees each request, and may return an error status.
     """
 
     @contextmanager

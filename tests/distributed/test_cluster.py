@@ -46,11 +46,15 @@ def finish(driver, status=0):
     return printed
 
 
-def worker_at(cluster, port):
-    """The process of the cluster that has connected from `port`."""
+def worker_at(cluster, connection):
+    """The process of the cluster at the other end of `connection`.
+
+    Its port alone would not tell, since connections to different servers can share one.
+    """
+    ends = connection.getpeername(), connection.getsockname()
     for process in psutil.Process(cluster.pid).children(recursive=True):
         with suppress(psutil.Error):
-            if any(connection.laddr.port == port for connection in process.net_connections()):
+            if any((held.laddr, held.raddr) == ends for held in process.net_connections()):
                 return process
 
 
@@ -65,8 +69,8 @@ def test_no_photo_is_lost_or_doubled_when_the_driver_and_workers_are_killed(
     out, fatal = tmp_path / "people.parquet", "z/nobody.jpg"
     nodes, driver_was_killed = set(), threading.Event()
 
-    def before(path, port):
-        if path.endswith(".jpg") and (worker := worker_at(cluster, port)):
+    def before(path, connection):
+        if path.endswith(".jpg") and (worker := worker_at(cluster, connection)):
             nodes.add(worker.ppid())
             if path.startswith("/z/") and not driver_was_killed.is_set():
                 driver_was_killed.wait()  # so that the run cannot end first
