@@ -56,6 +56,17 @@ def head(x, width, nose=0.9, eyes=0.9, ears=0.9, flip=1):
     return points
 
 
+@pytest.mark.parametrize("method", ["learned", "paper", "center", "largest", "saliency"])
+def test_a_head_that_was_detected_twice_is_one_person(method):
+    points = np.array([head(200, 60), head(202, 60), head(60, 30)])
+    bodies = np.array([[150, 110, 250, 300], [160, 110, 240, 200], [30, 130, 90, 300]], float)
+    people = decide(
+        Detections.from_poses(np.array([0.9, 0.6, 0.8]), points, bodies), method, "pose"
+    )
+    assert sorted(people["status"][:2]) == ["ok", "weak"]
+    assert people["status"][2] == "ok"
+
+
 def paper(*heads):
     return decide(Detections.from_keypoints(np.array(heads)), "paper")
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from maincharacter.arrays import Bools, Floats, Groups
 from maincharacter.columns import Column, box_names
+from maincharacter.cues.repeats import Repeats
 from maincharacter.detectors.base import KEYPOINTS, Detections
 
 if TYPE_CHECKING:
@@ -86,6 +87,10 @@ class Cues:
     def people(self) -> Detections:
         keypoints = np.nan_to_num(self.matrix(KEYPOINT_NAMES)).reshape(len(self), -1, 3)
         return Detections(self["confidence"], keypoints, self.box("body"), self.box("face"))
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(self.box("head"), self.groups)
 
     def confident(self, parameters: Parameters) -> Bools:
         """The detections that count as people by themselves. OpenPose has filtered its own."""

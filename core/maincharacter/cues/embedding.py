@@ -11,7 +11,7 @@ from maincharacter.cues.anatomy import head_rectangle
 from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
 from maincharacter.cues.crops import crop
 from maincharacter.cues.dino import load, look_at
-from maincharacter.cues.expression import in_group, intensity, probabilities
+from maincharacter.cues.expression import group_rows, intensity, probabilities
 from maincharacter.detectors.base import Detections
 from maincharacter.methods.base import DATA_FOLDER
 from maincharacter.pixels import Photo
@@ -27,7 +27,7 @@ def shortlist(photo: Photo, people: Detections) -> Ints:
 
     A person alone needs no comparing, and gives no rows.
     """
-    rows = np.flatnonzero(in_group(people))
+    rows = group_rows(photo, people)
     if len(rows) < 2:
         return rows[:0]
     intense = np.nan_to_num(intensity(probabilities(photo, people[rows])), nan=-1)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from maincharacter import boxes
-from maincharacter.arrays import Bools, Floats, Pixels, ratio
+from maincharacter.arrays import Bools, Floats, Groups, Ints, Pixels, ratio
 from maincharacter.columns import number, text
-from maincharacter.cues.anatomy import seen_points
+from maincharacter.cues.anatomy import heads_in_photo, seen_points
 from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
 from maincharacter.cues.crops import crop, view_scale
+from maincharacter.cues.repeats import Repeats
 from maincharacter.detectors.base import LEFT_EYE, NOSE, RIGHT_EYE, Detections
 from maincharacter.methods.base import DATA_FOLDER, DETECTION_PARAMETERS
 from maincharacter.pixels import Photo
@@ -31,11 +32,18 @@ _NOSE_DEPTH = 0.5  # how far the nose stands out, in eye distances
 _GREY = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-def in_group(people: Detections) -> Bools:
-    """The detections that are confident by the default cuts. Only they make up a group."""
+def in_group(people: Detections, repeats: Repeats) -> Bools:
+    """The people who make up a group: once each, and confident by the default cuts."""
     has_face, has_body = ~np.isnan(people.face[:, 0]), ~np.isnan(people.body[:, 0])
     cuts = [DETECTION_PARAMETERS[f"min_{kind}confidence"].default for kind in ("face_", "")]
-    return people.confidence >= np.select([has_face, has_body], cuts, 0.0)
+    confident = people.confidence >= np.select([has_face, has_body], cuts, 0.0)
+    return confident & repeats.best(people.confidence)
+
+
+def group_rows(photo: Photo, people: Detections) -> Ints:
+    """The rows of one photo's group."""
+    heads = heads_in_photo(people, photo.width, photo.height)[0]
+    return np.flatnonzero(in_group(people, Repeats(heads, Groups(np.array([len(people)])))))
 
 
 def face_frames(people: Detections) -> tuple[Floats, Floats, Floats]:
@@ -108,11 +116,12 @@ def _network() -> Any:
 def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
     found = probabilities(photo, people)
     likeliest = np.where(np.isnan(found[:, 0]), "", np.take(EXPRESSIONS, found.argmax(axis=1)))
+    affect = group_affect(found[group_rows(photo, people)])
     return {
         "expression": likeliest,
         **split_columns(NAMES, found),
         "intensity": intensity(found),
-        "group_affect": np.full(len(people), group_affect(found[in_group(people)]), object),
+        "group_affect": np.full(len(people), affect, object),
     }
 
 

@@ -53,7 +53,7 @@ def influence(inputs: Floats, bags: Groups, weights: Weights, pooling: str) -> F
 
 def decide_with(cues: Cues, weights: Weights, pooling: str, kinds: Sequence[str]) -> Decision:
     """The verdict of a network that takes these `kinds` of inputs."""
-    shown, inputs = expression.in_group(cues.people), cues.once(instances)
+    shown, inputs = expression.in_group(cues.people, cues.repeats), cues.once(instances)
     compared = shown & ~np.isnan(inputs["embedding"]).any(axis=1)
     alone = shown & (cues.groups.sum(shown) == 1)
     score = alone.astype(np.float64)

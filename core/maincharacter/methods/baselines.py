@@ -25,7 +25,7 @@ def _baseline(
     name: str, summary: str, merit: Callable[[Cues], Floats], needs: tuple[str, ...] = ()
 ) -> Method:
     def decide(cues: Cues, parameters: Parameters) -> Decision:
-        shown = cues.confident(parameters)
+        shown = cues.confident(parameters) & cues.repeats.best(cues["confidence"])
         return name_one(cues, cues.groups.relative(np.where(shown, merit(cues), 0.0)), shown)
 
     return Method(name, f"Baseline: {summary}", decide, DETECTION_PARAMETERS, needs=needs)

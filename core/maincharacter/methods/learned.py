@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Bools, Floats, Ints
+from maincharacter.arrays import Bools, Floats
 from maincharacter.columns import number
 from maincharacter.cues.base import Cues, Parameters
 from maincharacter.detectors.base import KINDS
@@ -35,7 +34,6 @@ TERMS = {
     "company": "the others in the photo",
 }
 _PLAINLY_A_PERSON, _FEW = 0.5, 0.25
-_SAME_HEAD_IOU = 0.4
 _BLOCK_ROWS = 512  # the networks' arrays then stay in the processor's cache
 _PULL, _BIAS_PULL = 30.0, 8.0  # the inverse variances of the prior around the start, in `_fit`
 
@@ -89,9 +87,7 @@ def choose(
     groups, score = cues.groups, probability(log_odds)
     # A few faint detections, none of which looks like a subject, are things and not people.
     peopled = groups.any(cues["confidence"] >= _PLAINLY_A_PERSON) | (groups.sum(score) >= _FEW)
-    first, second = cues.once(_pairs_with_one_head)
-    distinct = np.ones(len(cues), bool)
-    distinct[np.where(score[first] >= score[second], second, first)] = False
+    distinct = cues.repeats.best(score)
     confident = cues.confident(parameters) & peopled & distinct
     likely = (score > parameters["threshold"]) & distinct
     contenders = np.where(confident, score, -1.0)
@@ -108,16 +104,6 @@ def choose(
         np.where(chosen > 0, expected_f1, nobody),
         reasons,
     )
-
-
-def _pairs_with_one_head(cues: Cues) -> tuple[Ints, Ints]:
-    """The rows of every two detections of one person, of whom only the likelier is shown."""
-    head, pairs = cues.box("head"), []
-    for rows in cues.groups.blocks(1 << 16):
-        one, other = (rows[:, index].ravel() for index in np.triu_indices(rows.shape[1], 1))
-        pairs.append(np.stack([one, other])[:, boxes.iou(head[one], head[other]) > _SAME_HEAD_IOU])
-    first, second = np.hstack(pairs)
-    return first, second
 
 
 def _fit(
