@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import fiftyone as fo
 import polars as pl
+from fiftyone import ViewField as F
 
 from maincharacter import coding
-from maincharacter.columns import RESULT, Column, number, text
+from maincharacter.columns import MAIN, RESULT, Column, number, text
 from maincharacter.detectors.base import KEYPOINTS
 from maincharacter.draw import COLOURS
 from maincharacter.errors import MainCharacterError
@@ -82,6 +83,16 @@ class Fields:
     @property
     def has_cues(self) -> Document:
         return {self.record: {"$ne": None}}
+
+    @property
+    def leads(self) -> Any:
+        """A view expression: the number of main characters, a person's edits included."""
+        return F(self.detections).filter(F("label") == MAIN).length()
+
+    @property
+    def is_empty(self) -> Any:
+        """A view expression: whether the photo has results, and now nobody in them."""
+        return F(self.record).exists() & (F(self.detections).length() == 0)
 
     @property
     def is_edited(self) -> Document:

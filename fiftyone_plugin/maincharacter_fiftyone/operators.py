@@ -163,7 +163,8 @@ class Report(Operator):
         inputs.str("export", label="Folder for tidy tables and their codebook")
 
     def work(self, ctx: Context, given: dict[str, Any]) -> str:
-        from maincharacter_fiftyone.report import report_main_characters  # slow to import
+        # It is slow to import.
+        from maincharacter_fiftyone.report import edits_left_out, report_main_characters
 
         paths: dict[str, Any] = {
             k: Path(v).expanduser().absolute()
@@ -171,7 +172,10 @@ class Report(Operator):
         }
         options = only_given(given, *_LABEL_OPTIONS, "group_by", "title")
         report = report_main_characters(ctx.target_view(), **options | paths)
-        return markdown.plain(f"Wrote {report.path}, of {report.photos:,} photos.")
+        edits = edits_left_out(
+            Photos.of(ctx.target_view()), given.get("label_field", DEFAULT_FIELD)
+        )
+        return markdown.plain(f"Wrote {report.path}, of {report.photos:,} photos. {edits}")
 
 
 _LABEL_OPTIONS = ("label_field", "gt_field", "annotator_fields", "main_label")

@@ -1,5 +1,6 @@
 """The core's HTML report, of a dataset or view."""
 
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,8 +8,10 @@ from pathlib import Path
 from maincharacter.errors import MainCharacterError
 from maincharacter.report import Report, write_report
 from maincharacter_fiftyone.collection import Photos, Samples
-from maincharacter_fiftyone.fields import DEFAULT_FIELD, groupable_fields
+from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields, groupable_fields
 from maincharacter_fiftyone.reading import people_table, photo_names, read_label_fields
+
+_EDITS = "A person edited the results of {} photo(s). The report has the method's roles there."
 
 
 def report_main_characters(
@@ -42,6 +45,8 @@ def report_main_characters(
         field: {name: sample[key] for name, sample in found.items() if sample.get(key) is not None}
         for field, key in zip(group_by, values, strict=True)
     }
+    if warning := edits_left_out(photos, label_field):
+        logging.getLogger(__name__).warning(warning)
     return write_report(
         people,
         out,
@@ -52,3 +57,9 @@ def report_main_characters(
         title=title or photos.dataset.name,
         export=export,
     )
+
+
+def edits_left_out(photos: Photos, label_field: str) -> str:
+    """What to tell someone who expects their corrections in the report; empty if there are none."""
+    edited = len(photos.matching({"$expr": Fields(label_field).is_edited}))
+    return _EDITS.format(edited) if edited else ""

@@ -32,6 +32,7 @@ class Statistics:
     statuses: Counter[str | None] = field(default_factory=Counter)
     leads: Counter[int] = field(default_factory=Counter)
     profiles: Counter[str] = field(default_factory=Counter)
+    empty: int = 0  # photos with nobody
     roles: Counter[str] = field(default_factory=Counter)
     scores: Counter[tuple[str, int]] = field(default_factory=Counter)  # by role and bin
     places: Counter[tuple[int, int]] = field(default_factory=Counter)  # main, by column and row
@@ -51,7 +52,7 @@ def with_place(samples: Samples, fields: Fields, column: int, row: int) -> Sampl
 
 
 def with_leads(samples: Samples, fields: Fields, leads: int) -> Samples:
-    return samples.match({fields["main"]: {"$gte": leads} if leads == MOST_LEADS else leads})
+    return samples.match(fields.has_cues).match(fields.leads.min(MOST_LEADS) == leads)
 
 
 def _count(photos: Photos, fields: Fields) -> Statistics:
@@ -60,10 +61,9 @@ def _count(photos: Photos, fields: Fields) -> Statistics:
 
     keys = (F("label"), _SCORE_BIN, when_main(_COLUMN), when_main(_ROW))
     person = [key.to_mongo(prefix="$$this") for key in keys]
+    about = F(fields["status"]), F(f"{fields.record}.profile")
     small = {
-        "photo": [
-            f"${path}" for path in (fields["status"], fields["main"], f"{fields.record}.profile")
-        ],
+        "photo": [part.to_mongo() for part in (*about, fields.leads, fields.is_empty)],
         "people": {"$map": {"input": f"${fields.detections}", "in": person}},
     }
     facets = {
@@ -73,11 +73,12 @@ def _count(photos: Photos, fields: Fields) -> Statistics:
     counted = Statistics()
     for part in photos.aggregate({"$project": small}, {"$facet": facets}):
         for group in part["photos"]:
-            (status, leads, profile), count = group["_id"], group["count"]
+            (status, profile, leads, is_empty), count = group["_id"], group["count"]
             counted.statuses[status] += count
             if profile:
                 counted.profiles[profile] += count
-                counted.leads[min(leads or 0, MOST_LEADS)] += count
+                counted.leads[min(leads, MOST_LEADS)] += count
+                counted.empty += count * is_empty
         for group in part["people"]:
             (role, score_bin, column, row), count = group["_id"], group["count"]
             counted.roles[role] += count

@@ -8,7 +8,7 @@ import fiftyone as fo
 from fiftyone import ViewField as F
 from fiftyone.core.utils import to_slug
 
-from maincharacter.columns import MAIN, NOBODY, OK
+from maincharacter.columns import MAIN, OK
 from maincharacter_fiftyone import PANEL
 from maincharacter_fiftyone.collection import Photos, Samples
 from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields
@@ -21,9 +21,9 @@ def questions(samples: Samples, fields: Fields) -> dict[str, tuple[str, Samples]
     """Each view by its name, with its description."""
     has_people = samples.match({fields["status"]: OK})
     return {
-        "One lead": ("Exactly one main character", samples.match({fields["main"]: 1})),
-        "Shared lead": ("Two or more main characters", samples.match({fields["main"]: {"$gt": 1}})),
-        "Nobody": ("Processed, and no person found", samples.match({fields["status"]: NOBODY})),
+        "One lead": ("Exactly one main character", samples.match(fields.leads == 1)),
+        "Shared lead": ("Two or more main characters", samples.match(fields.leads > 1)),
+        "Nobody": ("Processed, and without a person", samples.match(fields.is_empty)),
         "Least certain": ("Doubtful photos first", has_people.sort_by(fields["certainty"])),
     }
 

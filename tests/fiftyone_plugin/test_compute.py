@@ -14,6 +14,9 @@ from maincharacter import MainCharacterError, Profile
 from maincharacter.methods import DEFAULT_METHOD
 from maincharacter.table import per_photo
 from maincharacter_fiftyone import compute_main_characters
+from maincharacter_fiftyone.collection import Photos
+from maincharacter_fiftyone.fields import Fields
+from maincharacter_fiftyone.statistics import MOST_LEADS, statistics, with_leads
 from support import save_turned, wait_until
 
 pytestmark = SHARES_MONGODB
@@ -52,6 +55,30 @@ def test_the_dataset_is_ready_to_browse(scored):
     certainty = scored.load_saved_view("Least certain").values("characters_certainty")
     assert certainty == sorted(certainty)
     assert len(names("Main character patches")) == scored.sum("characters_main")
+
+
+def test_views_and_counts_follow_a_persons_edits(scored, photos, tmp_path, caplog):
+    scored.add_sample(fo.Sample(str(photos / "unprocessed.jpg")))
+    promoted, cleared = (sample_named(scored, name) for name in ("one-lead.jpg", "admiral.jpg"))
+    for person in promoted.characters.detections:
+        person.label = "main"
+    cleared.characters.detections = []
+    promoted.save()
+    cleared.save()
+
+    def names(view):
+        return {sample.filename for sample in view}
+
+    fields = Fields("characters")
+    assert names(scored.load_saved_view("Shared lead")) == {"shared-lead.jpg", "one-lead.jpg"}
+    assert names(scored.load_saved_view("One lead")) == {"astronaut.jpg", "cameraman.jpg"}
+    assert names(scored.load_saved_view("Nobody")) == {"nobody.jpg", "admiral.jpg"}
+    counted = statistics(Photos.of(scored), fields)
+    assert (counted.empty, counted.leads[0], counted.leads[1]) == (2, 2, 2)
+    for leads in range(MOST_LEADS + 1):
+        assert len(with_leads(scored, fields, leads)) == counted.leads[leads]
+    plugin.report_main_characters(scored, tmp_path / "report.html")
+    assert "edited the results of 2 photo(s)" in caplog.text
 
 
 def test_only_new_and_failed_samples_are_done_again(unscored, photos, tmp_path):

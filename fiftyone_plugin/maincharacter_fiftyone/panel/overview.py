@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from maincharacter.columns import MAIN, NOBODY, SIDE, UNREADABLE
+from maincharacter.columns import MAIN, SIDE, UNREADABLE
 from maincharacter.draw import COLOURS
 from maincharacter_fiftyone import statistics, views
 from maincharacter_fiftyone.markdown import plain
@@ -46,7 +46,7 @@ def render(page: Box, state: State) -> None:
     figures.figure(f"{counted.profiles.total():,}", "photos scored")
     for role in (MAIN, SIDE):
         figures.figure(f"{counted.roles[role]:,}", f"{role} characters", COLOURS[role])
-    figures.figure(f"{counted.statuses[NOBODY]:,}", "with nobody")
+    figures.figure(f"{counted.empty:,}", "with nobody")
 
     shortcuts = page.row()
     shortcuts.button("All photos", "show_all")
