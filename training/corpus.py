@@ -27,14 +27,20 @@ VARIANTS = {
     "yolo": {
         "captions-train": [
             "plain", "flip", "grey", "flip+grey+fade+blur", "crop", "flip+crop+grey+fade",
-            "flip+shrink", "flip+crop+enlarge", "empty",
+            "flip+shrink", "flip+crop+enlarge",
+            "empty", "flip+empty", "grey+fade+empty", "flip+crop+empty",
         ],
-        "captions-train-224": ["plain", "flip+grey+fade", "flip+crop"],
+        "captions-train-224": [
+            "plain", "flip", "crop", "flip+crop", "crop+grey", "flip+grey+fade",
+            "empty", "flip+grey+fade+empty",
+        ],
     },
     "face": {
-        "captions-train": ["plain", "flip+grey+fade", "empty"], "captions-train-224": ["plain"],
+        "captions-train": ["plain", "flip+grey+fade", "empty"],
+        "captions-train-224": ["plain", "empty"],
     },
 }  # fmt: skip
+MIN_SIDE = 64
 
 
 def labelled_photos(folder: Path) -> Iterator[tuple[str, Pixels, Floats, Floats]]:
@@ -79,14 +85,22 @@ def augment(
                 random.uniform(0, 1, 2) * low, size - random.uniform(0, 1, 2) * (size - high)
             ]
             return _cut(pixels, bodies, window)
-        case "empty":  # the largest of some windows that touch no labelled person
-            corners = np.sort(random.uniform(0, 1, (300, 2, 2)), axis=1).reshape(-1, 4) * np.tile(
-                size, 2
-            )
-            free = ~boxes.overlap(corners[:, None], bodies).any(axis=1)
-            window = corners[(boxes.extent(corners).min(axis=1) * free).argmax()]
-            return _cut(pixels, bodies, window + np.array([0, 0, 1, 1]))
+        case "empty":
+            return _cut(pixels, bodies, _empty_window(size, bodies, random))
     return pixels, bodies
+
+
+def _empty_window(size: Floats, bodies: Floats, random: np.random.Generator) -> Floats:
+    """The largest of some windows that touch no labelled person.
+
+    They are shaped like photos, or the model would know an empty one by its shape.
+    """
+    sides = random.permutation([1, random.uniform(0.66, 0.8)]) * random.uniform(0, 1, (300, 1))
+    sides *= size.max()
+    corner = random.uniform(0, 1, sides.shape) * (size - sides)
+    windows = np.c_[corner, corner + sides]
+    free = (sides < size).all(axis=1) & ~boxes.overlap(windows[:, None], bodies).any(axis=1)
+    return windows[(sides[:, 0] * free).argmax()] if free.any() else np.array([0, 0, 1, 1])
 
 
 def _cut(pixels: Pixels, bodies: Floats, window: Floats) -> tuple[Pixels, Floats]:
@@ -107,6 +121,8 @@ def measure(engine: Engine, folder: Path, variant: str) -> tuple[pl.DataFrame, p
                 pixels, bodies = augment(
                     step, np.ascontiguousarray(pixels), bodies, votes > 0.5, random
                 )
+            if min(pixels.shape[:2]) < MIN_SIDE:
+                continue
             rows = np.c_[bodies, votes][boxes.area(bodies) > 0]
             labels.extend((key, *row) for row in rows.tolist())
             yield Source(key, np.ascontiguousarray(pixels))

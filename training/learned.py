@@ -32,6 +32,7 @@ from maincharacter.methods.learned import (
     choose,
     first_features,
     model_file,
+    plainly_peopled,
     second_features,
 )
 from maincharacter.methods.network import MAX_DEVIATIONS, Ensemble
@@ -44,19 +45,30 @@ STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY, NOISE = 2000, 512, 4e-3, 0.3, 0.5
 
 @dataclass(frozen=True)
 class Corpus:
-    """Candidates, the share of the captions that made each the subject, and the main labels."""
+    """Candidates, the share of the captions that made each the subject, and the main labels.
+
+    `empty` names the photos without people.
+    """
 
     cues: Cues
     votes: Floats
     fold: Ints
     wanted: pl.DataFrame
+    empty: pl.Series
 
     def rows_of(self, prefix: str) -> Bools:
         return self.cues.table["photo"].str.contains(prefix).to_numpy()
 
-    def f1(self, log_odds: Floats, prefix: str) -> float:
+    def chosen(self, log_odds: Floats) -> Bools:
         defaults = {name: parameter.default for name, parameter in METHOD.parameters.items()}
-        chosen = choose(self.cues, log_odds, defaults, {}).main & self.rows_of(prefix)
+        return choose(self.cues, log_odds, defaults, {}).main
+
+    def false_leads(self, log_odds: Floats) -> float:
+        led = self.cues.table["photo"].filter(self.chosen(log_odds))
+        return self.empty.is_in(led.implode()).mean()
+
+    def f1(self, log_odds: Floats, prefix: str) -> float:
+        chosen = self.chosen(log_odds) & self.rows_of(prefix)
         wanted = self.wanted["photo"].str.contains(prefix).sum()
         return 2 * (self.votes[chosen] > 0.5).sum() / (chosen.sum() + wanted)
 
@@ -67,6 +79,12 @@ def load_corpus(folder: Path, kind: str) -> Corpus:
     labels = pl.concat(map(pl.read_parquet, sorted(folder.glob("*.labels.parquet"))))
     photos = table.select("photo").unique(maintain_order=True).with_row_index("photo_number")
     candidates, labels = numbered(candidates_of(table), photos), numbered(labels, photos)
+    # People whom no caption mentions have no box, so some windows are not as empty as they seem.
+    peopled = candidates.filter(plainly_peopled(Cues(candidates)))
+    empty = photos.join(labels, "photo", "anti").join(peopled, "photo", "anti")["photo"]
+    candidates = candidates.filter(
+        pl.col("photo").is_in(pl.concat([labels["photo"], empty]).implode())
+    )
     if kind == "keypoints":
         candidates = candidates.filter(
             pl.col("confidence") >= 0.2, pl.max_horizontal(KEYPOINT_NAMES[2::3]) >= VISIBILITY
@@ -82,12 +100,12 @@ def load_corpus(folder: Path, kind: str) -> Corpus:
         ),
     )
     candidates = pl.concat(
-        [candidates, with_bystanders(candidates, int(BYSTANDER_SHARE * photos.height))]
+        [candidates, with_bystanders(candidates, int(BYSTANDER_SHARE * labels["photo"].n_unique()))]
     )
     if kind == "keypoints":
         candidates = as_openpose(candidates)
     votes, fold = (candidates[name].to_numpy() for name in ("votes", "fold"))
-    return Corpus(Cues(candidates), votes, fold, labels.filter(pl.col("votes") > 0.5))
+    return Corpus(Cues(candidates), votes, fold, labels.filter(pl.col("votes") > 0.5), empty)
 
 
 def as_openpose(candidates: pl.DataFrame) -> pl.DataFrame:
@@ -172,11 +190,10 @@ def build(folder: Path, kind: str) -> None:
     table.with_columns(log_odds=held_out, votes=corpus.votes, fold=corpus.fold).write_parquet(
         folder / f"held-out-{kind}.parquet"
     )
-    for name in ("captions-train", "captions-train-224"):
-        print(
-            f"{kind}: cross-validated F1 on {name}: {corpus.f1(held_out, f'^{name}/plain/'):.3f}",
-            flush=True,
-        )
+    for name in ("captions-train/plain", "captions-train-224/plain"):
+        print(f"{kind}: cross-validated F1 on {name}: {corpus.f1(held_out, f'^{name}/'):.3f}")
+    share = corpus.false_leads(held_out)
+    print(f"{kind}: a lead in {share:.1%} of {len(corpus.empty)} empty windows", flush=True)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from maincharacter import Engine, MainCharacterError, Profile, recognize, rescore
 from maincharacter.cues import Cues
@@ -193,6 +194,13 @@ def test_learned_gives_a_head_to_someone_seen_from_behind():
 
 def test_a_faint_detection_of_a_thing_is_nobody():
     assert recognize(files("skimage") / "data/motorcycle_right.png")["status"][0] == "nobody"
+
+
+def test_a_flower_that_the_detector_takes_for_a_person_is_nobody():
+    flower = Image.open(files("sklearn") / "datasets/images/flower.jpg")
+    table = recognize([flower, flower.crop((178, 0, 462, 427))])
+    assert table["confidence"].max() > 0.4
+    assert set(table["status"]) == {"nobody", "weak"}
 
 
 def test_rescoring_keeps_the_users_columns(people):

@@ -8,8 +8,9 @@ import numpy as np
 
 from maincharacter.arrays import Bools, Floats
 from maincharacter.columns import number
+from maincharacter.cues.anatomy import seen_points
 from maincharacter.cues.base import Cues, Parameters
-from maincharacter.detectors.base import KINDS
+from maincharacter.detectors.base import KINDS, RIGHT_SHOULDER
 from maincharacter.methods.base import (
     DATA_FOLDER,
     DETECTION_PARAMETERS,
@@ -86,7 +87,7 @@ def choose(
     """
     groups, score = cues.groups, probability(log_odds)
     # A few faint detections, none of which looks like a subject, are things and not people.
-    peopled = groups.any(cues["confidence"] >= _PLAINLY_A_PERSON) | (groups.sum(score) >= _FEW)
+    peopled = cues.once(plainly_peopled) | (groups.sum(score) >= _FEW)
     distinct = cues.repeats.best(score)
     confident = cues.confident(parameters) & peopled & distinct
     likely = (score > parameters["threshold"]) & distinct
@@ -104,6 +105,12 @@ def choose(
         np.where(chosen > 0, expected_f1, nobody),
         reasons,
     )
+
+
+def plainly_peopled(cues: Cues) -> Bools:
+    """Whether the photo has a confident detection with a face, a head or a shoulder."""
+    has_top = seen_points(cues.people)[:, : RIGHT_SHOULDER + 1].any(axis=1) | (cues.kind == "face")
+    return cues.groups.any(has_top & (cues["confidence"] >= _PLAINLY_A_PERSON))
 
 
 def _fit(

@@ -94,7 +94,7 @@ def _measure_faces(cues: Cues, *fixed: tuple[str, float]) -> _Faces:
     groups, parameters = cues.groups, dict(fixed)
     box = facial_rectangle(cues.people, cues.size, parameters["visibility"])
     takes_part = cues.confident(parameters) & ~np.isnan(box[:, 0])
-    if cues.kind == "pose":  # the authors' detectors give each head once
+    if cues.kind != "keypoints":  # there, the authors' program takes all that OpenPose gives
         takes_part &= cues.repeats.best(cues["confidence"] * takes_part)
     raw = {
         "area": np.floor(boxes.area(box)),
