@@ -187,10 +187,11 @@ class _Stored:
             "digest": f"${fields.record}.digest",
             "main": {"$map": {"input": {"$filter": mains}, "in": "$$this.person"}},
         }
-        found = list(photos.find(projection, fields.has_cues | condition))
-        self.total, self._lock = len(found), cues.lock
-        found = found[:: math.ceil(self.total / most) or 1]
-        self.photos, self.chosen = len(found), photos.only([photo["_id"] for photo in found])
+        ids = photos.matching(fields.has_cues | condition).ids or ()
+        self.total, self._lock = len(ids), cues.lock
+        self.chosen = photos.only(ids[:: math.ceil(self.total / most) or 1])
+        found = list(self.chosen.find(projection, fields.has_cues))
+        self.photos = len(found)
         self.truths: dict[str | None, Truth] = {}
         self.cues: Cues | None = None
         if not found:
@@ -233,7 +234,11 @@ def _load(photos: Photos, fields: Fields) -> tuple[pl.DataFrame, Cues | None]:
 
 def _cue_table(photos: Photos, fields: Fields) -> pl.DataFrame:
     parts = {part: f"${fields.record}.{part}" for part in ("format", "columns", "cues")}
-    records = [(str(found["_id"]), found) for found in photos.find(parts, fields.has_cues)]
-    if not records:
+    # In parts, since one long parse would hold polars' threads while a hurried preview waits.
+    tables = [
+        record.unpack((str(found["_id"]), found) for found in some.find(parts))
+        for some in photos.matching(fields.has_cues).chunks(MAX_GLANCED)
+    ]
+    if not tables:
         raise MainCharacterError(f"none of these samples has results in {fields.label}")
-    return record.unpack(records)
+    return pl.concat(tables, how="diagonal")
