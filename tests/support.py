@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 ROOT = Path(__file__).parent.parent
+STORED = ROOT / "tests" / "stored"
 COMMAND = [sys.executable, "-m", "maincharacter"]
 
 _TO_STORED = {

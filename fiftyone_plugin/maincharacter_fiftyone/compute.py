@@ -145,11 +145,12 @@ def load_main_characters(
     table = people if isinstance(people, pl.DataFrame) else read_people(people)
     if "profile" not in table or not table.height:
         raise MainCharacterError("expected a table with all the columns that detect writes")
-    profile = Profile.from_label(only_value(table, "profile"))
+    label, detector, weights = (only_value(table, n) for n in ("profile", "detector", "weights"))
+    profile = Profile.from_label(label)
     check_cues(table, profile)
-    settings = Settings(profile, only_value(table, "detector"), only_value(table, "weights"))
+    settings = Settings(profile, detector, weights, profile_label=label)
     if earlier := _earlier_settings(photos.dataset, fields):
-        found = replace(earlier, detector_name=settings.detector_name, weights=settings.weights)
+        found = replace(earlier, detector_name=detector, weights=weights)
         if difference := found.difference(earlier):
             raise MainCharacterError(
                 f"{label_field} was computed with the {difference}. Choose another label field."
@@ -165,9 +166,7 @@ def load_main_characters(
         for part in pairs.iter_slices(PHOTOS_PER_WRITE)
     )
     tables = (
-        parts
-        if settings.profile.label == profile.label
-        else map(partial(rescore, profile=settings.profile), parts)
+        parts if settings.label == label else map(partial(rescore, profile=settings.profile), parts)
     )
     steps = views.refreshing(_written(tables, writer), photos.dataset, fields)
     return Job(pairs.height, steps, writer.summary).run(progress)

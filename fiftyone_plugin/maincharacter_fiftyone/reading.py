@@ -1,5 +1,6 @@
 """From samples back to the core's tables. Photos are named by their sample ids."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -22,6 +23,10 @@ from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields
 
 MATCHED_ON = (*box_names("head"), *box_names("body"))
 _ABOUT_PHOTO = ("width", "height", "content_hash")
+_OTHER_MODEL = (
+    "The App shows the roles of {}, from another release. These are by {}, and may differ until "
+    "you rescore."
+)
 
 
 def people_table(samples: Samples, label_field: str = DEFAULT_FIELD) -> pl.DataFrame:
@@ -36,10 +41,11 @@ def people_table(samples: Samples, label_field: str = DEFAULT_FIELD) -> pl.DataF
         by_profile[found["record"]["profile"]].append((str(found["_id"]), found["record"]))
     if not by_profile:
         raise MainCharacterError(f"none of these samples has results in {label_field}")
-    tables = [
-        rescore(record.unpack(records), Profile.from_label(label))
-        for label, records in by_profile.items()
-    ]
+    tables = []
+    for label, records in by_profile.items():
+        if (profile := Profile.from_label(label)).label != label:
+            logging.getLogger(__name__).warning(_OTHER_MODEL.format(label, profile.label))
+        tables.append(rescore(record.unpack(records), profile))
     failures = photos.find({"error": f"${fields['error']}"}, {fields["status"]: UNREADABLE})
     failed = [(str(found["_id"]), UNREADABLE, found.get("error")) for found in failures]
     columns = dict.fromkeys(("photo", "status", "error"), pl.String)

@@ -28,6 +28,10 @@ class Settings:
     keypoints: bool = False
     profile_label: str | None = None  # as saved; it differs once a release ships another model
 
+    @property
+    def label(self) -> str:
+        return self.profile_label or self.profile.label
+
     @classmethod
     def load(cls, dataset: Any, label_field: str) -> Self | None:
         key = run_key(label_field)
@@ -43,10 +47,7 @@ class Settings:
         return cls(**{field.name: stored.get(field.name) for field in fields(cls)})
 
     def save(self, dataset: Any, label_field: str) -> None:
-        stored = asdict(self) | {
-            "profile": self.profile.to_dict(),
-            "profile_label": self.profile.label,
-        }
+        stored = asdict(self) | {"profile": self.profile.to_dict(), "profile_label": self.label}
         config = dataset.init_run(
             **stored | {"cues_for": list(self.cues_for)},
             format=FORMAT_VERSION,
@@ -63,7 +64,7 @@ class Settings:
         compared = {
             "detector": (earlier.detector_name, self.detector_name),
             "weights": (earlier.weights, self.weights),
-            "profile": (earlier.profile_label, self.profile.label),
+            "profile": (earlier.label, self.label),
             "extra cues": (sorted(earlier.cues_for), sorted(self.cues_for)),
             "keypoints": (earlier.keypoints, self.keypoints),
         }

@@ -86,7 +86,7 @@ def rescoring(
         # While one part waits for the database, the next is scored.
         yield from ordered_map(rewrite, photos.chunks(PHOTOS_PER_WRITE), workers=3)
         if chosen.ids is None and (settings := Settings.load(dataset, label_field)):
-            replace(settings, profile=profile).save(dataset, label_field)
+            replace(settings, profile=profile, profile_label=None).save(dataset, label_field)
 
     return Job(len(photos), views.refreshing(steps(), dataset, fields), writer.summary)
 
