@@ -104,7 +104,10 @@ def _render(page: Box, state: State) -> None:
     top = page.box(gridTemplateColumns="minmax(0, 1fr) auto", alignItems="center")
     if not in_modal:
         choices = [types.Choice(name, label=name) for name in _TABS]
-        tabs = types.TabsView(choices=choices, componentsProps={"tabs": {"value": tab}})
+        narrow = {"sx": {"minWidth": 0, "px": 1.25}}  # so that all four fit on a laptop
+        tabs = types.TabsView(
+            choices=choices, componentsProps={"tabs": {"value": tab}, "tab": narrow}
+        )
         top.content.str("tab", view=tabs, on_change=event("choose"))
     pickers = top.row()
     if len(results) > 1:

@@ -82,7 +82,7 @@ class Box:
         self.text(markdown, fontSize=12.5, color=_SECONDARY)
 
     def figure(self, value: str, meaning: str, colour: str | None = None) -> None:
-        card = self.card(gap=0, py=1)
+        card = self.card(gap=0, p=1)
         card.text(
             value,
             fontSize=24,
