@@ -17,6 +17,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from bystanders import with_bystanders
+from maincharacter import Profile
 from maincharacter.arrays import Bools, Floats, Ints
 from maincharacter.columns import box_names
 from maincharacter.cues import Cues
@@ -27,7 +28,6 @@ from maincharacter.evaluation.matching import Figures, match
 from maincharacter.evaluation.units import numbered
 from maincharacter.methods.features import Scene
 from maincharacter.methods.learned import (
-    METHOD,
     as_inputs,
     choose,
     first_features,
@@ -60,8 +60,7 @@ class Corpus:
         return self.cues.table["photo"].str.contains(prefix).to_numpy()
 
     def chosen(self, log_odds: Floats) -> Bools:
-        defaults = {name: parameter.default for name, parameter in METHOD.parameters.items()}
-        return choose(self.cues, log_odds, defaults, {}).main
+        return choose(self.cues, log_odds, Profile("learned").parameters, {}).main
 
     def false_leads(self, log_odds: Floats) -> float:
         led = self.cues.table["photo"].filter(self.chosen(log_odds))
