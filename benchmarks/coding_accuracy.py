@@ -14,7 +14,7 @@ import polars as pl
 from sklearn.metrics import cohen_kappa_score
 
 from maincharacter import Engine
-from maincharacter.coding import VARIABLES
+from maincharacter.cues.coding import VARIABLES
 from maincharacter.evaluation.intervals import bootstrap
 from maincharacter.evaluation.outcomes import count_by_photo
 from maincharacter.evaluation.text import Table, as_text

@@ -13,12 +13,12 @@ import polars as pl
 from PIL import Image, ImageDraw, ImageOps
 
 from maincharacter import read_people
-from maincharacter.coding import VARIABLES
-from maincharacter.columns import CORNERS, MAIN, box_names
-from maincharacter.draw import draw_rectangles
+from maincharacter.base.columns import CORNERS, MAIN, box_names
+from maincharacter.cues.coding import VARIABLES
+from maincharacter.formats.draw import draw_rectangles
 from maincharacter.methods.base import DETECTION_PARAMETERS
 from maincharacter.photos import Source
-from maincharacter.pixels import open_photo
+from maincharacter.photos.pixels import open_photo
 
 ACROSS, DOWN, FRAME, CROP, HEIGHT = 3, 5, 330, 230, 270
 

@@ -20,8 +20,8 @@ from pathlib import Path
 from PIL import Image
 from tabulate import tabulate
 
-from maincharacter.detectors.weights import default_checkpoint
-from maincharacter.parallel import core_count
+from maincharacter.base.parallel import core_count
+from maincharacter.models.weights import default_checkpoint
 
 COMMAND = [sys.executable, "-m", "maincharacter"]
 PEER = Path(__file__).with_name("ultralytics_peer.py")

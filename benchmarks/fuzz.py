@@ -24,9 +24,9 @@ from pathlib import Path
 from PIL import Image
 
 import maincharacter as mc
-from maincharacter.batch import detect_to_csv
 from maincharacter.detectors import load_detector
-from maincharacter.detectors.weights import default_checkpoint
+from maincharacter.jobs.batch import detect_to_csv
+from maincharacter.models.weights import default_checkpoint
 from maincharacter.photos import Source
 from maincharacter.report import write_report
 from maincharacter.report.groups import read_groups

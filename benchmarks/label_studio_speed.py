@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from label_studio_support import backend, label_studio
 from maincharacter import Engine
-from maincharacter.batch import detect_to_csv
+from maincharacter.jobs.batch import detect_to_csv
 from maincharacter.photos import find_photos
 from maincharacter_labelstudio.predictor import Predictor
 from maincharacter_labelstudio.push import push

@@ -18,9 +18,9 @@ import onnx
 
 from maincharacter import Engine
 from maincharacter.detectors.pose import DEFAULT_SIZE
-from maincharacter.detectors.weights import POSE_SHA256, default_checkpoint, pose_graph
+from maincharacter.models.weights import POSE_SHA256, default_checkpoint, pose_graph
 from maincharacter.photos import Source, find_photos
-from maincharacter.pixels import open_photo
+from maincharacter.photos.pixels import open_photo
 from stopwatch import time_call
 
 

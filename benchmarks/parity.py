@@ -21,12 +21,12 @@ from PIL import Image
 from ultralytics import YOLO
 from ultralytics.nn.tasks import PoseModel
 
-from maincharacter.arrays import Floats
+from maincharacter.base.arrays import Floats
 from maincharacter.detectors.base import MIN_CONFIDENCE
 from maincharacter.detectors.pose import PoseDetector
-from maincharacter.detectors.weights import default_checkpoint
+from maincharacter.models.weights import default_checkpoint
 from maincharacter.photos import find_photos
-from maincharacter.pixels import open_photo
+from maincharacter.photos.pixels import open_photo
 
 
 def tensor_of(image: Image.Image) -> Floats:

@@ -20,10 +20,10 @@ from pathlib import Path
 import polars as pl
 
 from maincharacter import Engine
-from maincharacter.distributed.job import plan
-from maincharacter.distributed.worker import sample_of
-from maincharacter.people_parquet import ResumableParquet, write_parquet
-from maincharacter.resumable import SETTINGS
+from maincharacter.formats.parquet import ResumableParquet, write_parquet
+from maincharacter.jobs.job import plan
+from maincharacter.jobs.resumable import SETTINGS
+from maincharacter.jobs.worker import sample_of
 
 sys.path.append(str(Path(__file__).parent.parent / "scripts"))
 from ray_cluster import ENVIRONMENT, loopback_cluster
@@ -63,7 +63,7 @@ def main() -> None:
     parser.add_argument("--photos", type=int, default=10_000_000)
     count = parser.parse_args().photos
     os.environ.update(ENVIRONMENT)
-    from maincharacter.distributed.cluster import connect
+    from maincharacter.jobs.cluster import connect
 
     engine = Engine()
     sample = sample_of(engine).select("photo", "status", "content_hash", *SETTINGS)

@@ -15,10 +15,10 @@ from pathlib import Path
 import polars as pl
 
 from maincharacter import read_labels, read_people, rescore, write_people
-from maincharacter.coding import coding_variables
 from maincharacter.cues import Cues
+from maincharacter.cues.coding import coding_variables
 from maincharacter.labels import Labels, write_labels
-from maincharacter.scoring import _chunks, _in_photo_order
+from maincharacter.table.scoring import _chunks, _in_photo_order
 
 GROUPS = 4
 

@@ -12,7 +12,7 @@ import polars as pl
 from PIL import Image
 
 from maincharacter import Engine, evaluate, read_labels, write_people
-from maincharacter.columns import CORNERS
+from maincharacter.base.columns import CORNERS
 from maincharacter.photos import Source
 
 CHANGES: dict[str, Callable[[Image.Image], Image.Image]] = {

@@ -18,8 +18,8 @@ import pytest
 from fiftyone.core.odm import database
 from PIL import Image
 
-from maincharacter.columns import CORNERS
-from maincharacter.table import shown
+from maincharacter.base.columns import CORNERS
+from maincharacter.table.columns import shown
 from support import ROOT, free_port, wait_until
 
 MONGOD = ROOT / ".cache" / "mongodb" / "bin" / "mongod"

@@ -17,7 +17,7 @@ from tabulate import tabulate
 
 from affect_corpus import SETS
 from maincharacter import Profile
-from maincharacter.arrays import Floats
+from maincharacter.base.arrays import Floats
 from maincharacter.cues import Cues, expression
 from maincharacter.evaluation.intervals import bootstrap
 from maincharacter.evaluation.outcomes import f1_score

@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from maincharacter.arrays import Floats
+from maincharacter.base.arrays import Floats
 from maincharacter.cues import Cues
 from maincharacter.evaluation.matching import Figures, match
 from maincharacter.evaluation.units import numbered
 from maincharacter.methods import paper
-from maincharacter.profile import Profile
-from maincharacter.scoring import candidates_of
+from maincharacter.methods.profile import Profile
+from maincharacter.table.scoring import candidates_of
 
 VARIANTS = ("plain", "flip+grey+fade+blur", "flip+crop+grey+fade")
 CUES, FOLDS, TRIALS = ("area", "sharpness", "position"), 5, 1500

@@ -19,7 +19,7 @@ from torch.nn.functional import silu
 from affect_analysis import BASELINES, top1_estimates
 from affect_corpus import SETS
 from maincharacter import evaluate, read_labels, rescore
-from maincharacter.arrays import Bools, Floats, Groups
+from maincharacter.base.arrays import Bools, Floats, Groups
 from maincharacter.cues import Cues, embedding
 from maincharacter.cues.base import split_columns
 from maincharacter.methods import affect

@@ -13,7 +13,7 @@ import polars as pl
 from tabulate import tabulate
 
 from maincharacter import Profile, evaluate, read_labels, rescore
-from maincharacter.arrays import Bools
+from maincharacter.base.arrays import Bools
 from maincharacter.cues.expression import AFFECTS
 from maincharacter.evaluation.intervals import Estimate, bootstrap
 from maincharacter.labels import Labels

@@ -15,12 +15,12 @@ from PIL import Image
 from tqdm import tqdm
 
 from corpus import labelled_photos
+from maincharacter.base.parallel import ordered_map
 from maincharacter.cues import Cues, cue_columns, get_cue_set
 from maincharacter.cues.embedding import head_features, shortlist
-from maincharacter.parallel import ordered_map
-from maincharacter.pixels import Photo
-from maincharacter.scoring import candidates_of
-from maincharacter.table import to_table
+from maincharacter.photos.pixels import Photo
+from maincharacter.table.columns import to_table
+from maincharacter.table.scoring import candidates_of
 
 SETS = ("captions-train", "captions-train-224")
 CUE_SETS = ("expression", "saliency", "attention")

@@ -8,7 +8,7 @@ much smaller than this photo's leads, and count as side: by size they are not th
 import numpy as np
 import polars as pl
 
-from maincharacter import boxes
+from maincharacter.base import boxes
 from maincharacter.cues import Cues
 from maincharacter.cues.appearance import MEASURES
 from maincharacter.cues.base import KEYPOINT_NAMES

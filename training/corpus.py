@@ -17,8 +17,8 @@ import polars as pl
 from PIL import Image
 from tqdm import tqdm
 
-from maincharacter import boxes
-from maincharacter.arrays import Floats, Pixels
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Floats, Pixels
 from maincharacter.engine import Engine
 from maincharacter.photos import Source
 

@@ -18,8 +18,8 @@ from sklearn.linear_model import LogisticRegression
 
 from bystanders import with_bystanders
 from maincharacter import Profile
-from maincharacter.arrays import Bools, Floats, Ints
-from maincharacter.columns import box_names
+from maincharacter.base.arrays import Bools, Floats, Ints
+from maincharacter.base.columns import box_names
 from maincharacter.cues import Cues
 from maincharacter.cues.anatomy import VISIBILITY, head_rectangle
 from maincharacter.cues.base import KEYPOINT_NAMES, split_columns
@@ -36,7 +36,7 @@ from maincharacter.methods.learned import (
     second_features,
 )
 from maincharacter.methods.network import MAX_DEVIATIONS, Ensemble
-from maincharacter.scoring import candidates_of
+from maincharacter.table.scoring import candidates_of
 
 FOLDS, HIDDEN, BYSTANDER_SHARE = 5, (48, 24), 0.15
 FIRST_MEMBERS, SECOND_MEMBERS = 3, 3

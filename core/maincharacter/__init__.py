@@ -12,24 +12,24 @@ if TYPE_CHECKING:
     from maincharacter.evaluation.accuracy import evaluate as evaluate
     from maincharacter.evaluation.agreement import agreement as agreement
     from maincharacter.evaluation.fitting import fit as fit
+    from maincharacter.formats.people import read_people as read_people
+    from maincharacter.formats.people import write_people as write_people
     from maincharacter.labels import read_labels as read_labels
-    from maincharacter.people_csv import read_people as read_people
-    from maincharacter.people_csv import write_people as write_people
-    from maincharacter.profile import Profile as Profile
-    from maincharacter.scoring import rescore as rescore
+    from maincharacter.methods.profile import Profile as Profile
+    from maincharacter.table.scoring import rescore as rescore
 
 # Imported on first use, so that `maincharacter --help` loads no numerical library.
 _HOMES = {
     "Engine": "engine",
-    "Profile": "profile",
+    "Profile": "methods.profile",
     "agreement": "evaluation.agreement",
     "evaluate": "evaluation.accuracy",
     "fit": "evaluation.fitting",
     "read_labels": "labels",
-    "read_people": "people_csv",
+    "read_people": "formats.people",
     "recognize": "api",
-    "rescore": "scoring",
-    "write_people": "people_csv",
+    "rescore": "table.scoring",
+    "write_people": "formats.people",
 }
 __all__ = ["MainCharacterError", "__version__"]
 __all__ += list(_HOMES)

@@ -13,11 +13,11 @@ from PIL import Image
 from tqdm import tqdm
 
 from maincharacter.detectors import Detector, load_detector
-from maincharacter.detectors.weights import models_folder
 from maincharacter.engine import Engine
 from maincharacter.errors import MainCharacterError
+from maincharacter.methods.profile import ProfileLike
+from maincharacter.models.weights import models_folder
 from maincharacter.photos import Source, find_photos
-from maincharacter.profile import ProfileLike
 
 PhotoLike = str | os.PathLike[str] | NDArray[np.uint8] | Image.Image | bytes
 

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 import polars as pl
 
-from maincharacter import columns
+from maincharacter.base import columns
+from maincharacter.base.parallel import ordered_map, timed_batches
 from maincharacter.cues import CUE_SETS, CUE_VERSION, cue_columns, get_cue_set
 from maincharacter.cues.base import Values
 from maincharacter.cues.geometry import as_stored
@@ -16,12 +17,11 @@ from maincharacter.detectors import Detector, load_detector
 from maincharacter.detectors.openpose import KeypointFiles
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
 from maincharacter.methods import get_method
-from maincharacter.parallel import ordered_map, timed_batches
+from maincharacter.methods.profile import ProfileLike, choose_profile
 from maincharacter.photos import Source
-from maincharacter.pixels import Photo, content_hash, opened
-from maincharacter.profile import ProfileLike, choose_profile
-from maincharacter.scoring import rescore
-from maincharacter.table import measured_columns, to_table
+from maincharacter.photos.pixels import Photo, content_hash, opened
+from maincharacter.table.columns import measured_columns, to_table
+from maincharacter.table.scoring import rescore
 
 _BATCH_PHOTOS, _BATCH_SECONDS = 256, 1.0
 

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
+from maincharacter.base.files import naming_failures
 from maincharacter.cli.options import Commands, add_command, add_engine_options, engine_settings
 from maincharacter.errors import MainCharacterError
-from maincharacter.files import naming_failures
-from maincharacter.photos import find_photos, printable
+from maincharacter.photos.finding import find_photos, printable
 from maincharacter_fiftyone import PLUGIN
 
 _FOLDER = Path(__file__).resolve().parent

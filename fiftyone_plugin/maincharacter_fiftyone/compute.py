@@ -10,15 +10,15 @@ from typing import Any
 import fiftyone as fo
 import polars as pl
 
-from maincharacter.batch import current_hash
+from maincharacter.base.parallel import ordered_map
 from maincharacter.engine import Engine
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.parallel import ordered_map
-from maincharacter.people_csv import read_people
-from maincharacter.photos import Source, printable
-from maincharacter.profile import Profile, ProfileLike, choose_profile
-from maincharacter.scoring import check_cues, rescore
-from maincharacter.table import only_value
+from maincharacter.formats.people import read_people
+from maincharacter.jobs.batch import current_hash
+from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
+from maincharacter.photos.finding import Source, printable
+from maincharacter.table.columns import only_value
+from maincharacter.table.scoring import check_cues, rescore
 from maincharacter_fiftyone import views
 from maincharacter_fiftyone.collection import Document, Photos, Samples
 from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields

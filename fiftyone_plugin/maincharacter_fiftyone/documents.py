@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from maincharacter.columns import CORNERS
+from maincharacter.base.columns import CORNERS
 from maincharacter.cues import Cues
 from maincharacter.cues.anatomy import seen_points
-from maincharacter.explain import PREFIX, explain
-from maincharacter.table import shown
+from maincharacter.methods.explain import PREFIX, explain
+from maincharacter.table.columns import shown
 from maincharacter_fiftyone import frames
 from maincharacter_fiftyone.collection import Document
 from maincharacter_fiftyone.fields import attributes

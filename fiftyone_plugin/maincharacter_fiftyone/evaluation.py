@@ -10,7 +10,7 @@ import polars as pl
 from bson import ObjectId
 from fiftyone.utils.eval.detection import DetectionEvaluation, DetectionEvaluationConfig
 
-from maincharacter.columns import MAIN, NOBODY, OK
+from maincharacter.base.columns import MAIN, NOBODY, OK
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.accuracy import Evaluation, evaluate
 from maincharacter.evaluation.agreement import Agreement, agreement

@@ -8,14 +8,14 @@ import fiftyone as fo
 import polars as pl
 from fiftyone import ViewField as F
 
-from maincharacter import coding
-from maincharacter.columns import MAIN, RESULT, Column, number, text
+from maincharacter.base.columns import MAIN, RESULT, Column, number, text
+from maincharacter.cues import coding
 from maincharacter.detectors.base import KEYPOINTS
-from maincharacter.draw import COLOURS
 from maincharacter.errors import MainCharacterError
-from maincharacter.explain import PREFIX
+from maincharacter.formats.draw import COLOURS
 from maincharacter.methods import get_method
-from maincharacter.table import codebook, measured_columns
+from maincharacter.methods.explain import PREFIX
+from maincharacter.table.columns import codebook, measured_columns
 from maincharacter_fiftyone import record
 from maincharacter_fiftyone.collection import Document
 

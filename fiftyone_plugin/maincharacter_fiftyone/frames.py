@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from maincharacter.arrays import Floats
+from maincharacter.base.arrays import Floats
 from maincharacter.errors import UnreadablePhoto
 from maincharacter.photos import Source
-from maincharacter.pixels import open_photo
+from maincharacter.photos.pixels import open_photo
 
 UPRIGHT = 1
 # By EXIF orientation, how an upright point becomes a stored one: mirror x, mirror y, then swap.

@@ -7,7 +7,7 @@ from bson import ObjectId
 from maincharacter.detectors.base import KEYPOINTS, Detections
 from maincharacter.detectors.openpose import MAX_SKELETONS, read_skeletons
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.pixels import Photo
+from maincharacter.photos.pixels import Photo
 from maincharacter_fiftyone import frames
 from maincharacter_fiftyone.collection import Document, Photos
 

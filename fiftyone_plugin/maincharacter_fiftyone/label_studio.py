@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import fiftyone as fo
 from bson import ObjectId
 
-from maincharacter.columns import CORNERS
+from maincharacter.base.columns import CORNERS
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels.base import role_of
 from maincharacter.photos import Source

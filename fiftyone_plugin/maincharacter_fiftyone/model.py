@@ -7,7 +7,7 @@ from typing import Any
 import fiftyone as fo
 from fiftyone.core.models import SamplesMixin
 
-from maincharacter.arrays import Pixels
+from maincharacter.base.arrays import Pixels
 from maincharacter.engine import Engine
 from maincharacter.errors import UnreadablePhoto
 from maincharacter.photos import Source

@@ -10,7 +10,7 @@ from fiftyone.operators import types
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.methods import DEFAULT_METHOD, METHODS, get_method
-from maincharacter.profile import Profile, choose_profile
+from maincharacter.methods.profile import Profile, choose_profile
 from maincharacter_fiftyone import markdown
 from maincharacter_fiftyone.collection import Photos
 from maincharacter_fiftyone.compute import Job, computing

@@ -9,14 +9,14 @@ import fiftyone as fo
 import numpy as np
 import polars as pl
 
-from maincharacter.columns import CORNERS, UNREADABLE, box_names
+from maincharacter.base.columns import CORNERS, UNREADABLE, box_names
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels import Labels
 from maincharacter.labels.base import PEOPLE, require_roles, role_of
-from maincharacter.photos import common_folder
-from maincharacter.profile import Profile
-from maincharacter.scoring import rescore
+from maincharacter.methods.profile import Profile
+from maincharacter.photos.finding import common_folder
 from maincharacter.table import codebook
+from maincharacter.table.scoring import rescore
 from maincharacter_fiftyone import frames, record
 from maincharacter_fiftyone.collection import Document, Photos, Samples
 from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields

@@ -14,10 +14,10 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from maincharacter.columns import schema
+from maincharacter.base.columns import schema
 from maincharacter.cues import CUE_SETS
 from maincharacter.errors import MainCharacterError
-from maincharacter.table import codebook, measured_columns
+from maincharacter.table.columns import codebook, measured_columns
 from maincharacter_fiftyone.collection import Document
 
 KEY = "maincharacter"

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
 from maincharacter.errors import MainCharacterError
-from maincharacter.profile import Profile
+from maincharacter.methods.profile import Profile
 from maincharacter.version import __version__
 
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ from typing import Any
 
 from fiftyone import ViewField as F
 
-from maincharacter.columns import MAIN
+from maincharacter.base.columns import MAIN
 from maincharacter_fiftyone.collection import Photos, Samples
 from maincharacter_fiftyone.fields import Fields
 from maincharacter_fiftyone.memory import Memory

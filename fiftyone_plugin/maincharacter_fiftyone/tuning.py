@@ -10,7 +10,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from maincharacter.columns import CORNERS, MAIN, SIDE
+from maincharacter.base.columns import CORNERS, MAIN, SIDE
+from maincharacter.base.parallel import ordered_map
 from maincharacter.cues import Cues
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.fitting import Fit, fit
@@ -18,9 +19,8 @@ from maincharacter.evaluation.outcomes import confusion, f1_score, outcomes, tru
 from maincharacter.evaluation.units import Truth
 from maincharacter.methods import get_method
 from maincharacter.methods.base import Decision
-from maincharacter.parallel import ordered_map
-from maincharacter.profile import Profile, ProfileLike, choose_profile
-from maincharacter.scoring import candidates_of, check_cues, rescore
+from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
+from maincharacter.table.scoring import candidates_of, check_cues, rescore
 from maincharacter_fiftyone import record, views
 from maincharacter_fiftyone.collection import Document, Photos, Samples
 from maincharacter_fiftyone.compute import PHOTOS_PER_WRITE, Job, Progress

@@ -8,7 +8,7 @@ import fiftyone as fo
 from fiftyone import ViewField as F
 from fiftyone.core.utils import to_slug
 
-from maincharacter.columns import MAIN, OK
+from maincharacter.base.columns import MAIN, OK
 from maincharacter_fiftyone import PANEL
 from maincharacter_fiftyone.collection import Photos, Samples
 from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import polars as pl
 from bson import ObjectId
 
-from maincharacter.columns import UNREADABLE
-from maincharacter.table import only_value, per_photo
+from maincharacter.base.columns import UNREADABLE
+from maincharacter.table.columns import only_value, per_photo
 from maincharacter_fiftyone import documents, frames, record
 from maincharacter_fiftyone.collection import Document, Photos
 from maincharacter_fiftyone.fields import WATCHED, Fields, attributes

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from maincharacter.base.files import naming_failures
 from maincharacter.engine import Measurement
 from maincharacter.errors import MainCharacterError
-from maincharacter.files import naming_failures
 
 FORMAT_VERSION = 1
 _log = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ from tqdm import tqdm
 
 from maincharacter.cli.options import make_engine, show
 from maincharacter.errors import MainCharacterError
+from maincharacter.formats.people import write_people
 from maincharacter.labels import write_labels
-from maincharacter.people_csv import write_people
-from maincharacter.photos import find_photos, printable
+from maincharacter.photos.finding import find_photos, printable
 from maincharacter_labelstudio import check as checks
 from maincharacter_labelstudio import push as pushing
 from maincharacter_labelstudio.connection import backend_password, check_address, connect

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from label_studio_sdk.label_interface.interface import LabelInterface
 
-from maincharacter.columns import MAIN, SIDE
-from maincharacter.draw import COLOURS
+from maincharacter.base.columns import MAIN, SIDE
 from maincharacter.errors import MainCharacterError
+from maincharacter.formats.draw import COLOURS
 from maincharacter.labels.base import role_of
 
 LABEL_CONFIG = f"""\

@@ -6,9 +6,9 @@ import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from maincharacter.base.files import naming_failures, replacing
 from maincharacter.errors import MainCharacterError
-from maincharacter.files import naming_failures, replacing
-from maincharacter.profile import Profile
+from maincharacter.methods.profile import Profile
 
 FORMAT_VERSION = 1
 _PROJECT_UID = r"[0-9]{1,12}\.[0-9]{1,12}"

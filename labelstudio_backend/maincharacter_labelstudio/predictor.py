@@ -13,15 +13,15 @@ import platformdirs
 import polars as pl
 from tqdm import tqdm
 
+from maincharacter.base.parallel import core_count, ordered_map, timed_batches
 from maincharacter.cues import CUE_VERSION
 from maincharacter.engine import Engine, Measurement
 from maincharacter.errors import UnreadablePhoto
 from maincharacter.labels.label_studio import Json
-from maincharacter.parallel import core_count, ordered_map, timed_batches
+from maincharacter.methods.profile import Profile
 from maincharacter.photos import Source
-from maincharacter.pixels import open_photo
-from maincharacter.profile import Profile
-from maincharacter.scoring import rescore
+from maincharacter.photos.pixels import open_photo
+from maincharacter.table.scoring import rescore
 from maincharacter.version import __version__
 from maincharacter_labelstudio.cache import MeasurementCache
 from maincharacter_labelstudio.config import Layout

@@ -2,8 +2,8 @@
 
 from tqdm import tqdm
 
-from maincharacter.parallel import timed_batches
-from maincharacter.resumable import sole_writer
+from maincharacter.base.parallel import timed_batches
+from maincharacter.jobs.resumable import sole_writer
 from maincharacter_labelstudio.predictor import Predictor
 from maincharacter_labelstudio.routes import is_blind
 from maincharacter_labelstudio.studio import Project, Studio

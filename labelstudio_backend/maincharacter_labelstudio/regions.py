@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from maincharacter.columns import CORNERS, UNREADABLE
-from maincharacter.explain import explain
+from maincharacter.base.columns import CORNERS, UNREADABLE
 from maincharacter.labels.label_studio import Json
+from maincharacter.methods.explain import explain
 from maincharacter_labelstudio.config import Layout
 
 _DECIMALS = 4

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from maincharacter.columns import UNREADABLE
+from maincharacter.base.columns import UNREADABLE
 from maincharacter.evaluation.accuracy import Row, evaluate
 from maincharacter.evaluation.agreement import agreement
 from maincharacter.evaluation.intervals import Estimate

@@ -6,7 +6,7 @@ from tqdm import tqdm
 
 from maincharacter.engine import Engine
 from maincharacter.photos import Source
-from maincharacter.table import per_photo
+from maincharacter.table.columns import per_photo
 from maincharacter_labelstudio.routes import choose
 from maincharacter_labelstudio.uploads import Entry
 

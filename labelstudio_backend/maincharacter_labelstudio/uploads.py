@@ -8,12 +8,12 @@ from pathlib import PurePosixPath
 
 from PIL import Image
 
-from maincharacter.batch import current_hash
+from maincharacter.base.parallel import ordered_map
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
+from maincharacter.jobs.batch import current_hash
 from maincharacter.labels.label_studio import Json
-from maincharacter.parallel import ordered_map
 from maincharacter.photos import Source
-from maincharacter.pixels import Photo, content_hash, opened
+from maincharacter.photos.pixels import Photo, content_hash, opened
 from maincharacter_labelstudio.config import INSTRUCTIONS, LABEL_CONFIG, Layout
 from maincharacter_labelstudio.routes import is_blind
 from maincharacter_labelstudio.studio import Project, Studio

@@ -6,7 +6,7 @@ import pytest
 from huggingface_hub import constants
 from PIL import Image
 
-from maincharacter.cues import dino
+from maincharacter.models import dino
 from sample_photos import shipped
 
 pytestmark = pytest.mark.xdist_group("affect")
@@ -62,7 +62,8 @@ def test_the_default_method_loads_none_of_it(photos):
     script = """
 import sys, maincharacter
 people = maincharacter.recognize(sys.argv[1])
-from maincharacter.cues import dino, expression
+from maincharacter.models import dino
+from maincharacter.cues import expression
 assert "expression" not in people
 assert dino.load.cache_info().misses == expression._network.cache_info().misses == 0
 assert not {"huggingface_hub", "safetensors", "torch"} & sys.modules.keys()

@@ -10,7 +10,7 @@ from maincharacter.cues import expression
 from maincharacter.cues.crops import crop
 from maincharacter.cues.expression import EXPRESSIONS, aligned_faces, face_frames, group_affect
 from maincharacter.detectors import Detections, load_detector
-from maincharacter.pixels import Photo
+from maincharacter.photos.pixels import Photo
 from sample_photos import shipped
 
 FRONTAL = [(200, 218), (217, 200), (183, 200)]  # nose, left eye, right eye

@@ -10,12 +10,12 @@ from PIL import Image
 
 import maincharacter
 from maincharacter import Profile, read_people, rescore, write_people
-from maincharacter.arrays import Groups
+from maincharacter.base.arrays import Groups
 from maincharacter.cues.maps import mean_within
 from maincharacter.cues.saliency import saliency_map
 from maincharacter.errors import MissingCues
 from maincharacter.methods import affect
-from maincharacter.table import per_photo, shown
+from maincharacter.table.columns import per_photo, shown
 from sample_photos import shipped
 
 pytestmark = pytest.mark.xdist_group("affect")

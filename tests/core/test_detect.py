@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from maincharacter import Profile, read_people
-from maincharacter.resumable import sole_writer
+from maincharacter.jobs.resumable import sole_writer
 from support import COMMAND, wait_until
 
 

@@ -19,8 +19,9 @@ from onnx import helper, numpy_helper
 from PIL import Image, ImageOps
 
 from maincharacter import MainCharacterError, recognize
-from maincharacter.detectors import load_detector, weights
-from maincharacter.pixels import Photo
+from maincharacter.detectors import load_detector
+from maincharacter.models import weights
+from maincharacter.photos.pixels import Photo
 from sample_photos import shipped
 from support import ROOT
 

@@ -20,7 +20,7 @@ from maincharacter import (
     rescore,
     write_people,
 )
-from maincharacter.columns import CORNERS, box_names
+from maincharacter.base.columns import CORNERS, box_names
 from maincharacter.evaluation.matching import Figures, match
 from maincharacter.labels import Labels, write_labels
 

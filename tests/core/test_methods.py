@@ -14,10 +14,10 @@ from PIL import Image
 from maincharacter import Engine, MainCharacterError, Profile, recognize, rescore
 from maincharacter.cues import Cues
 from maincharacter.detectors.base import Detections
-from maincharacter.explain import explain
+from maincharacter.methods.explain import explain
 from maincharacter.methods.learned import log_odds_parts
 from maincharacter.photos import Source
-from maincharacter.scoring import candidates_of
+from maincharacter.table.scoring import candidates_of
 from sample_photos import scene
 
 

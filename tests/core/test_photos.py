@@ -12,7 +12,7 @@ from PIL import Image
 
 from maincharacter import MainCharacterError, recognize
 from maincharacter.photos import Source, find_photos
-from maincharacter.pixels import open_photo
+from maincharacter.photos.pixels import open_photo
 from sample_photos import scene
 from support import save_turned
 

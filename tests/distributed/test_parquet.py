@@ -14,10 +14,10 @@ from polars.testing import assert_frame_equal
 
 from maincharacter import MainCharacterError, read_people, write_people
 from maincharacter.cli import main
-from maincharacter.distributed import backlog
-from maincharacter.distributed.archive import open_archive, without_credentials
+from maincharacter.jobs import backlog
+from maincharacter.jobs.resumable import sole_writer
 from maincharacter.photos import find_photos
-from maincharacter.resumable import sole_writer
+from maincharacter.photos.archive import open_archive, without_credentials
 
 
 def assert_same(path, expected):

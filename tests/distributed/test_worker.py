@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from maincharacter import Engine, MainCharacterError
-from maincharacter.detectors.weights import models_folder
-from maincharacter.distributed.archive import open_archive
-from maincharacter.distributed.worker import PortableEngine, Worker
+from maincharacter.jobs.worker import PortableEngine, Worker
+from maincharacter.models.weights import models_folder
+from maincharacter.photos.archive import open_archive
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ import maincharacter_fiftyone as plugin
 from fiftyone_support import SHARES_MONGODB, fo, people_in, people_of, sample_named
 from maincharacter import MainCharacterError, Profile
 from maincharacter.methods import DEFAULT_METHOD
-from maincharacter.table import per_photo
+from maincharacter.table.columns import per_photo
 from maincharacter_fiftyone import compute_main_characters
 from maincharacter_fiftyone.collection import Photos
 from maincharacter_fiftyone.fields import Fields

@@ -17,7 +17,7 @@ from PIL import Image
 from label_studio_support import backend
 from maincharacter import read_labels, recognize
 from maincharacter.photos import find_photos
-from maincharacter.table import per_photo
+from maincharacter.table.columns import per_photo
 from maincharacter_labelstudio.config import LABEL_CONFIG
 from maincharacter_labelstudio.history import History
 from maincharacter_labelstudio.images import Images

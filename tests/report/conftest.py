@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from maincharacter.labels import Labels
-from maincharacter.table import shown
+from maincharacter.table.columns import shown
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from maincharacter import rescore
-from maincharacter.coding import VARIABLES, coding_variables
 from maincharacter.cues import Cues
 from maincharacter.cues.base import KEYPOINT_NAMES
+from maincharacter.cues.coding import VARIABLES, coding_variables
 from maincharacter.detectors.base import KEYPOINTS
 
 # A head 100 pixels wide, centred on x = 500. Keypoints are given by x; the others are unseen.

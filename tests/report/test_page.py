@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 from maincharacter import MainCharacterError, Profile, rescore
 from maincharacter.labels import Labels
-from maincharacter.pixels import content_hash
+from maincharacter.photos.pixels import content_hash
 from maincharacter.report import write_report
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;\"'{{7*7}}"

@@ -24,8 +24,8 @@ def register(commands: Commands) -> None:
 def run(options: argparse.Namespace) -> None:
     from maincharacter.evaluation.agreement import agreement
     from maincharacter.evaluation.outcomes import READS
+    from maincharacter.formats.people import read_people
     from maincharacter.labels import read_labels
-    from maincharacter.people_csv import read_people
 
     model = read_people(options.model, READS) if options.model else None
     show(agreement(read_labels(options.labels, options.main_label), model=model), options)

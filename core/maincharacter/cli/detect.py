@@ -13,7 +13,7 @@ from maincharacter.cli.options import (
     make_engine,
 )
 from maincharacter.errors import MainCharacterError
-from maincharacter.photos import find_photos, is_url
+from maincharacter.photos.finding import find_photos, is_url
 
 if TYPE_CHECKING:
     from maincharacter.engine import Engine
@@ -45,10 +45,10 @@ def register(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from maincharacter.batch import detect_to_csv
-    from maincharacter.draw import claim_folder, draw_all
-    from maincharacter.people_csv import read_people
-    from maincharacter.people_parquet import is_parquet
+    from maincharacter.formats.draw import claim_folder, draw_all
+    from maincharacter.formats.parquet import is_parquet
+    from maincharacter.formats.people import read_people
+    from maincharacter.jobs.batch import detect_to_csv
 
     if is_parquet(options.out):
         return _run_on_archive(options)
@@ -69,7 +69,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _run_on_archive(options: argparse.Namespace) -> None:
-    from maincharacter.distributed.job import detect_to_parquet
+    from maincharacter.jobs.job import detect_to_parquet
 
     if options.draw or options.keypoints:
         raise MainCharacterError("--draw and --keypoints need CSV results: give --out people.csv")

@@ -25,8 +25,8 @@ def register(commands: Commands) -> None:
 def run(options: argparse.Namespace) -> None:
     from maincharacter.evaluation.accuracy import evaluate
     from maincharacter.evaluation.outcomes import READS
+    from maincharacter.formats.people import read_people
     from maincharacter.labels import read_labels
-    from maincharacter.people_csv import read_people
 
     people = read_people(options.people, READS)
     other = read_people(options.compare, READS) if options.compare else None

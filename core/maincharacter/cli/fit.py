@@ -24,8 +24,8 @@ def register(commands: Commands) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from maincharacter.evaluation.fitting import fit
+    from maincharacter.formats.people import read_people
     from maincharacter.labels import read_labels
-    from maincharacter.people_csv import read_people
 
     people, labels = read_people(options.people), read_labels(options.labels, options.main_label)
     result = fit(

@@ -41,9 +41,9 @@ def register(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from maincharacter.formats.parquet import is_parquet
+    from maincharacter.formats.people import read_people
     from maincharacter.labels import read_labels
-    from maincharacter.people_csv import read_people
-    from maincharacter.people_parquet import is_parquet
     from maincharacter.report import write_report
     from maincharacter.report.collection import columns_read
     from maincharacter.report.galleries import likely_folders

@@ -16,10 +16,10 @@ def register(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from maincharacter.batch import Summary
-    from maincharacter.people_csv import read_people, write_people
-    from maincharacter.profile import choose_profile
-    from maincharacter.scoring import rescore
+    from maincharacter.formats.people import read_people, write_people
+    from maincharacter.jobs.batch import Summary
+    from maincharacter.methods.profile import choose_profile
+    from maincharacter.table.scoring import rescore
 
     profile = choose_profile(options.method, options.profile)
     people = read_people(options.people)

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from maincharacter.columns import Column, text
+from maincharacter.base.columns import Column, text
 from maincharacter.cues.base import CUE_VERSION, Cues, CueSet
 from maincharacter.errors import MainCharacterError
 

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Bools, Floats, ratio
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Bools, Floats, ratio
 from maincharacter.detectors.base import (
     LEFT_HIP,
     LEFT_SHOULDER,

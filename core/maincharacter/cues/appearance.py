@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Floats, Pixels, ratio
-from maincharacter.columns import number
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Floats, Pixels, ratio
+from maincharacter.base.columns import number
 from maincharacter.cues.anatomy import body_box, heads_in_photo
 from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
 from maincharacter.detectors.base import Detections
-from maincharacter.pixels import Photo
+from maincharacter.photos.pixels import Photo
 
 VIEW_SIZE = 416
 REGIONS = {

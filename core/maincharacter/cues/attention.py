@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Floats
-from maincharacter.columns import number
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Floats
+from maincharacter.base.columns import number
 from maincharacter.cues.anatomy import body_box, heads_in_photo
 from maincharacter.cues.appearance import VIEW_SIZE
 from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
-from maincharacter.cues.dino import load, look_at
 from maincharacter.cues.maps import mean_within
 from maincharacter.detectors.base import Detections
-from maincharacter.pixels import Photo, resize
+from maincharacter.models.dino import load, look_at
+from maincharacter.photos.pixels import Photo, resize
 
 _SIZE, _GRID, MAPS = 224, 16, 6
 COLUMNS = {

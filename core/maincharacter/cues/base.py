@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from maincharacter.arrays import Bools, Floats, Groups
-from maincharacter.columns import Column, box_names
+from maincharacter.base.arrays import Bools, Floats, Groups
+from maincharacter.base.columns import Column, box_names
 from maincharacter.cues.repeats import Repeats
 from maincharacter.detectors.base import KEYPOINTS, Detections
 
 if TYPE_CHECKING:
-    from maincharacter.pixels import Photo
+    from maincharacter.photos.pixels import Photo
 
 CUE_VERSION = 1
 KEYPOINT_NAMES = [f"{point}_{part}" for point in KEYPOINTS for part in ("x", "y", "c")]

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from maincharacter.arrays import Floats, Pixels
-from maincharacter.pixels import Photo, resize
+from maincharacter.base.arrays import Floats, Pixels
+from maincharacter.photos.pixels import Photo, resize
 
 VIEW_SIZE = 2048  # faces are cut from the photo at this size, or at its own if that is smaller
 _MAX_OVERSAMPLING = 8

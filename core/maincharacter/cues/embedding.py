@@ -4,17 +4,17 @@ from functools import cache
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Floats, Ints
-from maincharacter.columns import number
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Floats, Ints
+from maincharacter.base.columns import number
 from maincharacter.cues.anatomy import head_rectangle
 from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
 from maincharacter.cues.crops import crop
-from maincharacter.cues.dino import load, look_at
 from maincharacter.cues.expression import group_rows, intensity, probabilities
 from maincharacter.detectors.base import Detections
-from maincharacter.methods.base import DATA_FOLDER
-from maincharacter.pixels import Photo
+from maincharacter.models import DATA_FOLDER
+from maincharacter.models.dino import load, look_at
+from maincharacter.photos.pixels import Photo
 
 PROJECTION = DATA_FOLDER / "embedding.npy"
 NAMES = [f"embedding_{index}" for index in range(1, 17)]

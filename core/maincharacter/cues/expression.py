@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Bools, Floats, Groups, Ints, Pixels, ratio
-from maincharacter.columns import number, text
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Bools, Floats, Groups, Ints, Pixels, ratio
+from maincharacter.base.columns import number, text
 from maincharacter.cues.anatomy import heads_in_photo, seen_points
 from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
 from maincharacter.cues.crops import crop, view_scale
 from maincharacter.cues.repeats import Repeats
-from maincharacter.detectors.base import LEFT_EYE, NOSE, RIGHT_EYE, Detections
-from maincharacter.methods.base import DATA_FOLDER, DETECTION_PARAMETERS
-from maincharacter.pixels import Photo
-from maincharacter.runtime import open_session
+from maincharacter.detectors.base import LEFT_EYE, NOSE, RIGHT_EYE, SURE_FACE, SURE_POSE, Detections
+from maincharacter.models import DATA_FOLDER
+from maincharacter.models.runtime import open_session
+from maincharacter.photos.pixels import Photo
 
 MODEL = DATA_FOLDER / "expression.onnx"
 EXPRESSIONS = ("angry", "disgust", "fear", "happy", "neutral", "sad", "surprise")
@@ -35,7 +35,7 @@ _GREY = np.array([0.299, 0.587, 0.114], np.float32)
 def in_group(people: Detections, repeats: Repeats) -> Bools:
     """The people who make up a group: once each, and confident by the default cuts."""
     has_face, has_body = ~np.isnan(people.face[:, 0]), ~np.isnan(people.body[:, 0])
-    cuts = [DETECTION_PARAMETERS[f"min_{kind}confidence"].default for kind in ("face_", "")]
+    cuts = SURE_FACE, SURE_POSE
     confident = people.confidence >= np.select([has_face, has_body], cuts, 0.0)
     return confident & repeats.best(people.confidence)
 

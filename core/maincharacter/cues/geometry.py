@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from maincharacter.columns import box_columns, box_names, number, whole
+from maincharacter.base.columns import box_columns, box_names, number, whole
 from maincharacter.cues.anatomy import heads_in_photo
 from maincharacter.cues.base import KEYPOINT_NAMES, CueSet, Parameters, Values, split_columns
 from maincharacter.detectors.base import KEYPOINTS, Detections
-from maincharacter.pixels import Photo
+from maincharacter.photos.pixels import Photo
 
 _PARTS = {"x": ("x in pixels", 2), "y": ("y in pixels", 2), "c": ("confidence", 3)}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maincharacter.arrays import Floats, ratio
+from maincharacter.base.arrays import Floats, ratio
 
 
 def mean_within(maps: Floats, regions: Floats, size: Floats) -> Floats:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Bools, Floats, Groups, Ints
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Bools, Floats, Groups, Ints
 
 _SAME_HEAD_IOU = 0.4
 

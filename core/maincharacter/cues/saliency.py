@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from maincharacter.arrays import Floats, Pixels, ratio
-from maincharacter.columns import number
+from maincharacter.base.arrays import Floats, Pixels, ratio
+from maincharacter.base.columns import number
 from maincharacter.cues.anatomy import heads_in_photo
 from maincharacter.cues.appearance import VIEW_SIZE
 from maincharacter.cues.base import CueSet, Parameters, Values
 from maincharacter.cues.maps import mean_within
 from maincharacter.detectors.base import Detections
-from maincharacter.pixels import Photo, resize
+from maincharacter.photos.pixels import Photo, resize
 
 _MAP_SIZE = 64
 _BLUR = 0.045 * _MAP_SIZE

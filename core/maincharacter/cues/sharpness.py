@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
-from maincharacter.columns import number
+from maincharacter.base.columns import number
 from maincharacter.cues.anatomy import VISIBILITY, facial_rectangle
 from maincharacter.cues.appearance import VIEW_SIZE
 from maincharacter.cues.base import CueSet, Parameters, Values
 from maincharacter.detectors.base import Detections
-from maincharacter.pixels import Photo
+from maincharacter.photos.pixels import Photo
 
 # The parameters of `paper` that change what is measured, with its authors' values.
 SETTINGS = {"visibility": VISIBILITY, "canny_low": 50.0, "canny_high": 250.0, "halve_above": 3000.0}

@@ -8,8 +8,8 @@ from maincharacter.detectors.base import Detections, Detector
 from maincharacter.detectors.face import FaceDetector
 from maincharacter.detectors.openpose import KeypointFiles, OpenPose
 from maincharacter.detectors.pose import PoseDetector
-from maincharacter.detectors.weights import default_checkpoint
 from maincharacter.errors import MainCharacterError, WeightsUnavailable
+from maincharacter.models.weights import default_checkpoint
 
 __all__ = ["Detections", "Detector", "load_detector"]
 

@@ -5,9 +5,9 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Bools, Floats, Ints
-from maincharacter.pixels import Photo
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Bools, Floats, Ints
+from maincharacter.photos.pixels import Photo
 
 KEYPOINTS = (
     "nose",
@@ -23,6 +23,7 @@ _OTHER_SIDE = [NOSE, *(index + 1 if index % 2 else index - 1 for index in range(
 
 KINDS = ("pose", "keypoints", "face")
 MIN_CONFIDENCE = 0.05  # weaker detections are not candidates
+SURE_POSE, SURE_FACE = 0.25, 0.5  # by default, weaker detections are not people by themselves
 MAX_PEOPLE = 300
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from maincharacter.detectors.base import KEYPOINTS, Detections
-from maincharacter.detectors.weights import file_sha256, models_folder
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.pixels import Photo, short_hash
+from maincharacter.models.weights import file_sha256, models_folder
+from maincharacter.photos.pixels import Photo, short_hash
 
 MAX_JSON_BYTES = 16 << 20
 MAX_SKELETONS = 2000

@@ -5,12 +5,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from maincharacter.arrays import Floats, Pixels
+from maincharacter.base.arrays import Floats, Pixels
 from maincharacter.detectors.base import MAX_PEOPLE, MIN_CONFIDENCE, Detections
-from maincharacter.detectors.weights import file_sha256, pose_graph
 from maincharacter.errors import MainCharacterError
-from maincharacter.pixels import Photo, short_hash
-from maincharacter.runtime import open_session
+from maincharacter.models.runtime import open_session
+from maincharacter.models.weights import file_sha256, pose_graph
+from maincharacter.photos.pixels import Photo, short_hash
 
 DEFAULT_SIZE = 416
 _STRIDE = 32
@@ -26,7 +26,7 @@ class PoseDetector:
 
     def __init__(self, path: Path, size: int | None = None) -> None:
         sha256 = file_sha256(path)
-        model = path if path.suffix.lower() == ".onnx" else pose_graph(path, sha256)
+        model = path if path.suffix.lower() == ".onnx" else pose_graph(path, sha256, MIN_CONFIDENCE)
         try:
             self.session = open_session(model)
         except Exception as error:  # the runtime's errors share no base class

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maincharacter.arrays import Bools, Floats
-from maincharacter.columns import MAIN
+from maincharacter.base.arrays import Bools, Floats
+from maincharacter.base.columns import MAIN
 from maincharacter.evaluation.intervals import Estimate, bootstrap
 from maincharacter.evaluation.outcomes import (
     MISSES,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maincharacter.arrays import Floats, Ints
+from maincharacter.base.arrays import Floats, Ints
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.intervals import Estimate, bootstrap
 from maincharacter.evaluation.outcomes import complete, f1_score, photos_of

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maincharacter.columns import MAIN, SIDE
+from maincharacter.base.columns import MAIN, SIDE
 from maincharacter.cues import Cues
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.accuracy import f1_difference
@@ -17,9 +17,9 @@ from maincharacter.evaluation.units import Truth, numbered
 from maincharacter.labels import Labels
 from maincharacter.methods import get_method
 from maincharacter.methods.base import Examples
-from maincharacter.profile import Profile, ProfileLike, choose_profile
-from maincharacter.scoring import candidates_of, rescore
-from maincharacter.table import only_value
+from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
+from maincharacter.table.columns import only_value
+from maincharacter.table.scoring import candidates_of, rescore
 
 FOLDS = 5
 MIN_PHOTOS = FOLDS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maincharacter.arrays import Floats
+from maincharacter.base.arrays import Floats
 
 _SEED = 0
 _RESAMPLES, _RESAMPLES_WHEN_LARGE, _LARGE = 2000, 200, 10_000

@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from maincharacter import boxes
-from maincharacter.arrays import Bools, Floats, Groups, Ints, ratio
-from maincharacter.columns import box_names
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Bools, Floats, Groups, Ints, ratio
+from maincharacter.base.columns import box_names
 
 _ALIKE_AREAS = 9  # up to this ratio, two boxes can both be of the head
 _SURE_BODY_IOU, _FAIR_BODY_IOU = 0.5, 0.3

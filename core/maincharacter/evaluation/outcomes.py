@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from maincharacter.arrays import Floats
-from maincharacter.columns import CORNERS, MAIN, UNREADABLE, box_names
+from maincharacter.base.arrays import Floats
+from maincharacter.base.columns import CORNERS, MAIN, UNREADABLE, box_names
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.matching import Figures, match
 from maincharacter.evaluation.units import TIE, Truth, align, find_truth, numbered

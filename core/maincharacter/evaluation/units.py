@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from maincharacter.columns import CORNERS, MAIN, SIDE
+from maincharacter.base.columns import CORNERS, MAIN, SIDE
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.matching import Figures, match
 from maincharacter.labels import Labels

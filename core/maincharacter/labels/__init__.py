@@ -14,7 +14,7 @@ from maincharacter.labels.coco import read_coco
 from maincharacter.labels.label_studio import read_tasks
 from maincharacter.labels.names import join_names
 from maincharacter.labels.sheets import read_sheet, write_labels
-from maincharacter.photos import printable
+from maincharacter.photos.finding import printable
 
 __all__ = ["Labels", "combine", "read_labels", "write_labels"]
 

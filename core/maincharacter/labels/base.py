@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from maincharacter.columns import CORNERS, MAIN, SIDE
+from maincharacter.base.columns import CORNERS, MAIN, SIDE
 from maincharacter.errors import MainCharacterError
 
 MAX_PEOPLE_PER_PHOTO = 2000

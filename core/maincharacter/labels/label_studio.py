@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from maincharacter.columns import CORNERS
+from maincharacter.base.columns import CORNERS
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels.base import Labels, require_roles, role_of
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from maincharacter.columns import CORNERS, MAIN
+from maincharacter.base.columns import CORNERS, MAIN
 from maincharacter.errors import MainCharacterError
+from maincharacter.formats.people import REQUIRED, read_people, write_people
+from maincharacter.formats.spreadsheet import Sheet, find_sheet
 from maincharacter.labels.base import KEY, REVIEWS, Labels
-from maincharacter.people_csv import REQUIRED, read_people, write_people
-from maincharacter.spreadsheet import Sheet, find_sheet
 
 _PAPER_BOX = "main_character_face_bounding_box"
 _PAPER_COLUMNS = ("filename", _PAPER_BOX)

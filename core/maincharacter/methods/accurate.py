@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Floats, ratio
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Floats, ratio
 from maincharacter.cues import attention
 from maincharacter.cues.anatomy import body_box
 from maincharacter.cues.base import Cues
 from maincharacter.methods import learned
-from maincharacter.methods.base import DATA_FOLDER
+from maincharacter.models import DATA_FOLDER
 
 MODEL = DATA_FOLDER / "accurate.json"
 

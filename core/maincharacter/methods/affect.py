@@ -5,15 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Floats, Groups
-from maincharacter.columns import whole
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Floats, Groups
+from maincharacter.base.columns import whole
 from maincharacter.cues import embedding, expression
 from maincharacter.cues.anatomy import body_box
 from maincharacter.cues.base import Cues, Parameters
-from maincharacter.methods.base import DATA_FOLDER, Decision, Method, Parameter
+from maincharacter.methods.base import Decision, Method, Parameter
 from maincharacter.methods.baselines import name_one
 from maincharacter.methods.learned import probability
+from maincharacter.models import DATA_FOLDER
 
 KINDS = ("embedding", "framing")
 POOLINGS = ("mean", "max")

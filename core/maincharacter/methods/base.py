@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from maincharacter.arrays import Bools, Floats
-from maincharacter.columns import Column
+from maincharacter.base.arrays import Bools, Floats
+from maincharacter.base.columns import Column
 from maincharacter.cues.base import Cues, Parameters, Values
-
-DATA_FOLDER = Path(__file__).parent.parent / "data"
+from maincharacter.detectors.base import SURE_FACE, SURE_POSE
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,10 @@ class Parameter:
 
 
 DETECTION_PARAMETERS = {
-    "min_confidence": Parameter(0.25, 0.05, 1, "Pose detections below this are weak", False),
-    "min_face_confidence": Parameter(0.5, 0.05, 1, "Face detections below this are weak", False),
+    "min_confidence": Parameter(SURE_POSE, 0.05, 1, "Pose detections below this are weak", False),
+    "min_face_confidence": Parameter(
+        SURE_FACE, 0.05, 1, "Face detections below this are weak", False
+    ),
 }
 
 
@@ -66,7 +67,7 @@ Fitter = Callable[[Cues, Examples, list[Bools], Parameters], list[dict[str, floa
 class Method:
     """`needs` names the costly cue sets that `decide` reads, and `models` its shipped files.
 
-    Columns named `why_<term>` explain the score: see `maincharacter.explain`.
+    Columns named `why_<term>` explain the score: see `maincharacter.methods.explain`.
     """
 
     name: str

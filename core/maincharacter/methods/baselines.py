@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Bools, Floats
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Bools, Floats
 from maincharacter.cues.anatomy import seen_points
 from maincharacter.cues.base import Cues, Parameters
 from maincharacter.detectors.base import NOSE

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from maincharacter import boxes
-from maincharacter.arrays import Floats, Ints
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Floats, Ints
 from maincharacter.methods.features import Features, Scene
 
 

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Floats, ratio
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Floats, ratio
 from maincharacter.cues import Cues
 from maincharacter.cues.anatomy import body_box, seen_points
 from maincharacter.detectors.base import (

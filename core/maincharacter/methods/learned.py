@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from maincharacter.arrays import Bools, Floats
-from maincharacter.columns import number
+from maincharacter.base.arrays import Bools, Floats
+from maincharacter.base.columns import number
+from maincharacter.base.parallel import one_blas_thread
 from maincharacter.cues.anatomy import seen_points
 from maincharacter.cues.base import Cues, Parameters
 from maincharacter.detectors.base import KINDS, RIGHT_SHOULDER
 from maincharacter.methods.base import (
-    DATA_FOLDER,
     DETECTION_PARAMETERS,
     Decision,
     Examples,
@@ -22,7 +22,7 @@ from maincharacter.methods.base import (
 from maincharacter.methods.company import company_features
 from maincharacter.methods.features import Features, Scene, own_features
 from maincharacter.methods.network import Ensemble
-from maincharacter.parallel import one_blas_thread
+from maincharacter.models import DATA_FOLDER
 
 LOOKS = ("first", "second")
 TERMS = {

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from maincharacter.arrays import Floats
+from maincharacter.base.arrays import Floats
 
 MAX_DEVIATIONS = 5  # inputs further than this from the training mean are clipped
 

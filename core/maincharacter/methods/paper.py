@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maincharacter import boxes
-from maincharacter.arrays import Bools, Floats, ratio
-from maincharacter.columns import number, text, whole
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Bools, Floats, ratio
+from maincharacter.base.columns import number, text, whole
 from maincharacter.cues.anatomy import HEAD_POINTS, facial_rectangle, seen_points
 from maincharacter.cues.base import Cues, Parameters, Values
 from maincharacter.cues.sharpness import SETTINGS

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
+from maincharacter.base.files import naming_failures, replacing
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.accuracy import evaluate
 from maincharacter.evaluation.agreement import agreement
-from maincharacter.files import naming_failures, replacing
 from maincharacter.labels import Labels
 from maincharacter.report.collection import Collection
 from maincharacter.report.export import check_export_folder, write_export

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from maincharacter.columns import MAIN, SIDE
+from maincharacter.base.columns import MAIN, SIDE
 from maincharacter.report.collection import Collection
 
 _COARSE, _FINE, _FINE_FROM = 9, 18, 500  # multiples of three, so that cells end on the thirds

@@ -5,14 +5,14 @@ from typing import Self
 
 import polars as pl
 
-from maincharacter import coding, columns
-from maincharacter.coding import Variable
-from maincharacter.columns import CORNERS, OK, UNREADABLE, number, whole
-from maincharacter.cues import CUE_SETS, expression
+from maincharacter.base import columns
+from maincharacter.base.columns import CORNERS, OK, UNREADABLE, number, whole
+from maincharacter.cues import CUE_SETS, coding, expression
+from maincharacter.cues.coding import Variable
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.outcomes import READS
 from maincharacter.report.groups import Groupings, grouping_columns
-from maincharacter.table import codebook, measured_columns, per_photo, shown
+from maincharacter.table.columns import codebook, measured_columns, per_photo, shown
 
 SETTINGS = (*columns.METHOD, "detector", "weights", "cue_version")
 DERIVED = {

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import polars as pl
 
-from maincharacter import columns
-from maincharacter.columns import MAIN, NOBODY, OK, SIDE, UNREADABLE, Column, text
+from maincharacter.base import columns
+from maincharacter.base.columns import MAIN, NOBODY, OK, SIDE, UNREADABLE, Column, text
+from maincharacter.base.files import naming_failures, replacing
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.accuracy import Evaluation
 from maincharacter.evaluation.units import TIE
-from maincharacter.files import naming_failures, replacing
+from maincharacter.formats.spreadsheet import as_csv
 from maincharacter.report.collection import CATEGORIES, DERIVED, Collection
 from maincharacter.report.page import TEMPLATES
-from maincharacter.spreadsheet import as_csv
 from maincharacter.table import codebook
 
 FORMAT_VERSION = 1

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from maincharacter.arrays import Floats
-from maincharacter.columns import MAIN
+from maincharacter.base.arrays import Floats
+from maincharacter.base.columns import MAIN
 from maincharacter.evaluation.intervals import Estimate, bootstrap
 from maincharacter.evaluation.outcomes import count_by_photo
 from maincharacter.report.collection import CATEGORIES, Collection

@@ -13,15 +13,15 @@ from typing import Any
 import polars as pl
 from PIL.Image import Image
 
-from maincharacter.coding import VARIABLES
-from maincharacter.columns import CORNERS, MAIN
-from maincharacter.draw import draw_rectangles
+from maincharacter.base.columns import CORNERS, MAIN
+from maincharacter.base.parallel import ordered_map
+from maincharacter.cues.coding import VARIABLES
 from maincharacter.errors import UnreadablePhoto
 from maincharacter.evaluation.accuracy import Evaluation
-from maincharacter.explain import explain
-from maincharacter.parallel import ordered_map
-from maincharacter.photos import Source, is_skipped_folder
-from maincharacter.pixels import Photo, content_hash, opened
+from maincharacter.formats.draw import draw_rectangles
+from maincharacter.methods.explain import explain
+from maincharacter.photos.finding import Source, is_skipped_folder
+from maincharacter.photos.pixels import Photo, content_hash, opened
 from maincharacter.report.collection import Collection
 
 MAX_CASES, _PICTURE_SIDE = 12, 640

@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from maincharacter.errors import MainCharacterError
+from maincharacter.formats.spreadsheet import find_sheet, plain_name
 from maincharacter.labels.names import join_names
-from maincharacter.spreadsheet import find_sheet, plain_name
 
 MAX_GROUPINGS = 5
 NAME_COLUMNS = ("photo", "file", "filename", "file_name", "filepath", "path", "image")

@@ -7,7 +7,7 @@ from datetime import date
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from maincharacter.columns import MAIN, SIDE, UNREADABLE
+from maincharacter.base.columns import MAIN, SIDE, UNREADABLE
 from maincharacter.evaluation.accuracy import Evaluation
 from maincharacter.evaluation.agreement import Agreement
 from maincharacter.evaluation.intervals import Estimate

@@ -4,7 +4,7 @@ from typing import Any
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.methods import get_method
-from maincharacter.profile import Profile
+from maincharacter.methods.profile import Profile
 from maincharacter.report.collection import SETTINGS, Collection
 
 _MAX_RUNS = 10

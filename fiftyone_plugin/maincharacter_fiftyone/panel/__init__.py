@@ -6,7 +6,7 @@ import fiftyone.operators as foo
 from fiftyone.operators import types
 
 from maincharacter.errors import MainCharacterError
-from maincharacter.profile import Profile
+from maincharacter.methods.profile import Profile
 from maincharacter_fiftyone import PANEL, PLUGIN, tuning
 from maincharacter_fiftyone.collection import Photos
 from maincharacter_fiftyone.fields import result_fields

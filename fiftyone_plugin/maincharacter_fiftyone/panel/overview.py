@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from maincharacter.columns import MAIN, SIDE, UNREADABLE
-from maincharacter.draw import COLOURS
+from maincharacter.base.columns import MAIN, SIDE, UNREADABLE
+from maincharacter.formats.draw import COLOURS
 from maincharacter_fiftyone import statistics, views
 from maincharacter_fiftyone.markdown import plain
 from maincharacter_fiftyone.panel.state import State

@@ -5,9 +5,9 @@ import json
 from functools import cached_property
 from typing import Any
 
-from maincharacter.columns import MAIN
+from maincharacter.base.columns import MAIN
 from maincharacter.labels.base import role_of
-from maincharacter.profile import Profile
+from maincharacter.methods.profile import Profile
 from maincharacter_fiftyone.collection import Photos, Samples
 from maincharacter_fiftyone.fields import Fields, label_fields, result_fields
 from maincharacter_fiftyone.statistics import Statistics, statistics

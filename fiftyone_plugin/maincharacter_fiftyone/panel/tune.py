@@ -5,11 +5,11 @@ import json
 import math
 from typing import Any
 
-from maincharacter.columns import MAIN, SIDE
-from maincharacter.draw import COLOURS
+from maincharacter.base.columns import MAIN, SIDE
 from maincharacter.errors import MainCharacterError
+from maincharacter.formats.draw import COLOURS
 from maincharacter.methods import METHODS, get_method
-from maincharacter.profile import MAX_PROFILE_BYTES, Profile
+from maincharacter.methods.profile import MAX_PROFILE_BYTES, Profile
 from maincharacter_fiftyone import PLUGIN, tuning
 from maincharacter_fiftyone.markdown import plain
 from maincharacter_fiftyone.panel.evaluate import choose_expert

@@ -8,15 +8,16 @@ import numpy as np
 from bson import ObjectId
 from PIL import Image
 
-from maincharacter import boxes, coding
-from maincharacter.columns import MAIN, SIDE
-from maincharacter.draw import COLOURS
+from maincharacter.base import boxes
+from maincharacter.base.columns import MAIN, SIDE
+from maincharacter.cues import coding
 from maincharacter.errors import UnreadablePhoto
-from maincharacter.explain import PREFIX, contributions
+from maincharacter.formats.draw import COLOURS
 from maincharacter.methods import get_method
+from maincharacter.methods.explain import PREFIX, contributions
+from maincharacter.methods.profile import Profile
 from maincharacter.photos import Source
-from maincharacter.pixels import open_photo
-from maincharacter.profile import Profile
+from maincharacter.photos.pixels import open_photo
 from maincharacter_fiftyone import frames, record
 from maincharacter_fiftyone.collection import Document, Photos
 from maincharacter_fiftyone.markdown import plain

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from maincharacter.arrays import Floats
+from maincharacter.base.arrays import Floats
 
 _STORAGE_TYPES = {"HalfStorage": "<f2", "FloatStorage": "<f4", "DoubleStorage": "<f8"}
 _MAX_UNPACKED_BYTES = 2 << 30

@@ -10,10 +10,10 @@ from pathlib import Path
 import polars as pl
 from filelock import FileLock, Timeout
 
-from maincharacter.columns import PHOTO, RESULT, UNREADABLE
+from maincharacter.base.columns import PHOTO, RESULT, UNREADABLE
+from maincharacter.base.files import naming_failures, replacing
 from maincharacter.errors import MainCharacterError
-from maincharacter.files import naming_failures, replacing
-from maincharacter.spreadsheet import as_csv
+from maincharacter.formats.spreadsheet import as_csv
 
 SETTINGS = ("method", "profile", "detector", "weights", "cue_version")
 OTHER_COLUMNS = "its columns are not those of this run"

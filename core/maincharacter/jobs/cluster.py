@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from maincharacter.distributed.attempts import Attempts
-from maincharacter.distributed.backlog import MAX_JOB_PHOTOS, Backlog, Entry, Job, pack, unpack
 from maincharacter.errors import MainCharacterError
+from maincharacter.jobs.attempts import Attempts
+from maincharacter.jobs.backlog import MAX_JOB_PHOTOS, Backlog, Entry, Job, pack, unpack
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 # Under `uv run`, Ray would upload the current folder, photos and all, to every machine.
@@ -25,7 +25,7 @@ import ray
 import ray.data
 
 if TYPE_CHECKING:
-    from maincharacter.distributed.worker import Runner, Task, Worker
+    from maincharacter.jobs.worker import Runner, Task, Worker
 
 _JOBS_PER_WORKER = 32  # so that few cores are idle while the last jobs finish
 _MIN_JOB_PHOTOS = 8

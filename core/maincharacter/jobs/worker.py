@@ -10,16 +10,16 @@ from typing import Any, Self, TypeAlias
 
 import polars as pl
 
-from maincharacter.batch import current_hash
+from maincharacter.base.parallel import ordered_map
 from maincharacter.detectors.face import FaceDetector
 from maincharacter.detectors.pose import PoseDetector
-from maincharacter.detectors.weights import cached_graph, default_checkpoint, graphs_in_use
-from maincharacter.distributed.archive import Archive
-from maincharacter.distributed.backlog import Backlog, Entry, Job
 from maincharacter.engine import Engine, Measurement
 from maincharacter.errors import MainCharacterError
-from maincharacter.parallel import ordered_map
-from maincharacter.resumable import OTHER_COLUMNS, other_settings
+from maincharacter.jobs.backlog import Backlog, Entry, Job
+from maincharacter.jobs.batch import current_hash
+from maincharacter.jobs.resumable import OTHER_COLUMNS, other_settings
+from maincharacter.models.weights import cached_graph, default_checkpoint, graphs_in_use
+from maincharacter.photos.archive import Archive
 
 _LOCAL_JOB_PHOTOS = 64
 

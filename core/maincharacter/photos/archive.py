@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import unquote
 
-from maincharacter.distributed import require_extra
+from maincharacter.base.extras import require_extra
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.photos import (
+from maincharacter.photos.finding import (
     DRAWN_MARKER,
     Source,
     common_folder,
@@ -25,7 +25,7 @@ from maincharacter.photos import (
     is_url,
     printable,
 )
-from maincharacter.pixels import MAX_FILE_BYTES, check_file_size
+from maincharacter.photos.pixels import MAX_FILE_BYTES, check_file_size
 
 _MAX_DEPTH = 64  # a web server can serve a folder that links to itself
 
@@ -50,7 +50,7 @@ def open_archive(paths: Sequence[str]) -> Archive:
         return _Folders(paths)
     if len(paths) > 1:
         raise MainCharacterError("a URL must be the only PATH; name the folder that holds them all")
-    require_extra("fsspec")
+    require_extra("ray", "fsspec")
     return _Url(paths[0])
 
 

@@ -8,8 +8,8 @@ cells that matter and multiplies those, which gives the same numbers for the kep
 import numpy as np
 from onnx import TensorProto
 
-from maincharacter.detectors.checkpoint import Module
-from maincharacter.detectors.graph import Convolution, Graph
+from maincharacter.models.checkpoint import Module
+from maincharacter.models.graph import Convolution, Graph
 
 _BORDER = [0, 0, 1, 1] * 2  # one cell of padding around a [1, channels, height, width] map
 

@@ -8,13 +8,13 @@ import polars as pl
 from PIL import Image, ImageDraw
 from tqdm import tqdm
 
-from maincharacter.columns import CORNERS, MAIN, SIDE
+from maincharacter.base.columns import CORNERS, MAIN, SIDE
+from maincharacter.base.files import naming_failures, replacing
+from maincharacter.base.parallel import ordered_map
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.files import naming_failures, replacing
-from maincharacter.parallel import ordered_map
-from maincharacter.photos import DRAWN_MARKER, Source, find_photos
-from maincharacter.pixels import Photo, open_photo
-from maincharacter.table import shown
+from maincharacter.photos.finding import DRAWN_MARKER, Source, find_photos
+from maincharacter.photos.pixels import Photo, open_photo
+from maincharacter.table.columns import shown
 
 COLOURS = {MAIN: "#00c853", SIDE: "#ff1744"}
 MAX_SIDE = 2048

@@ -8,14 +8,14 @@ from pathlib import Path
 import polars as pl
 from tqdm import tqdm
 
-from maincharacter.columns import NOBODY, UNREADABLE
+from maincharacter.base.columns import NOBODY, UNREADABLE
+from maincharacter.base.parallel import ordered_map
 from maincharacter.engine import Engine, Measurement
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.parallel import ordered_map
+from maincharacter.jobs.resumable import ResumableCsv, sole_writer
 from maincharacter.photos import Source
-from maincharacter.pixels import content_hash, opened
-from maincharacter.resumable import ResumableCsv, sole_writer
-from maincharacter.table import per_photo
+from maincharacter.photos.pixels import content_hash, opened
+from maincharacter.table.columns import per_photo
 
 _FAILURES_NAMED = 5
 

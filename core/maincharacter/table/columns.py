@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from maincharacter import coding, columns
-from maincharacter.columns import MAIN, OK, SIDE, WEAK, Column
-from maincharacter.cues import CUE_SETS, cue_columns, get_cue_set
+from maincharacter.base import columns
+from maincharacter.base.columns import MAIN, OK, SIDE, WEAK, Column
+from maincharacter.cues import CUE_SETS, coding, cue_columns, get_cue_set
 from maincharacter.errors import MainCharacterError
 from maincharacter.methods import METHODS, get_method
 

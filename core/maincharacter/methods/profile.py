@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+from maincharacter.base.files import replacing
 from maincharacter.cues import CUE_VERSION
 from maincharacter.errors import MainCharacterError
-from maincharacter.files import replacing
 from maincharacter.methods import DEFAULT_METHOD, get_method
 
 FORMAT_VERSION = 1

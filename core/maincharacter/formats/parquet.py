@@ -13,10 +13,10 @@ from pathlib import Path
 
 import polars as pl
 
-from maincharacter.columns import UNREADABLE
+from maincharacter.base.columns import UNREADABLE
+from maincharacter.base.files import naming_failures, replacing
 from maincharacter.errors import MainCharacterError
-from maincharacter.files import naming_failures, replacing
-from maincharacter.resumable import OTHER_COLUMNS, SETTINGS, Stored, other_settings, refusal
+from maincharacter.jobs.resumable import OTHER_COLUMNS, SETTINGS, Stored, other_settings, refusal
 
 FORMAT_VERSION = 1
 _FORMAT_KEY = "maincharacter_format"

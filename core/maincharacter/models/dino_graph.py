@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from maincharacter.arrays import Floats
-from maincharacter.detectors.graph import Graph
+from maincharacter.base.arrays import Floats
+from maincharacter.models.graph import Graph
 
 _LAYERS, _HEADS, _WIDTH, _PATCH, _TRAINED_GRID = 12, 6, 384, 14, 37
 _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None] * 255

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from maincharacter.arrays import Bools, Floats, Ints, ratio
-from maincharacter.columns import text
+from maincharacter.base.arrays import Bools, Floats, Ints, ratio
+from maincharacter.base.columns import text
 from maincharacter.cues.anatomy import VISIBILITY
 from maincharacter.cues.base import Cues
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from maincharacter.arrays import Floats
-from maincharacter.detectors.checkpoint import Module
+from maincharacter.base.arrays import Floats
+from maincharacter.models.checkpoint import Module
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The ONNX graph of a YOLO11 pose checkpoint, driven by the checkpoint's own module tree."""
 
-from maincharacter.detectors.checkpoint import Module
-from maincharacter.detectors.graph import Convolution, Graph
-from maincharacter.detectors.yolo_head import pose_head
+from maincharacter.models.checkpoint import Module
+from maincharacter.models.graph import Convolution, Graph
+from maincharacter.models.yolo_head import pose_head
 
 _IMAGE = "images"
 

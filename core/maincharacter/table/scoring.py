@@ -5,17 +5,17 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from maincharacter import columns
-from maincharacter.coding import coding_variables
-from maincharacter.columns import CORNERS, MAIN, NOBODY, OK, SIDE, UNREADABLE, WEAK
+from maincharacter.base import columns
+from maincharacter.base.columns import CORNERS, MAIN, NOBODY, OK, SIDE, UNREADABLE, WEAK
+from maincharacter.base.parallel import ordered_map
 from maincharacter.cues import CUE_SETS, CUE_VERSION, Cues, get_cue_set
 from maincharacter.cues.base import split_columns
+from maincharacter.cues.coding import coding_variables
 from maincharacter.detectors.base import KINDS
 from maincharacter.errors import MainCharacterError, MissingCues
 from maincharacter.methods import get_method
-from maincharacter.parallel import ordered_map
-from maincharacter.profile import Profile, ProfileLike, choose_profile
-from maincharacter.table import codebook, measured_columns, only_value, to_table
+from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
+from maincharacter.table.columns import codebook, measured_columns, only_value, to_table
 from maincharacter.version import __version__
 
 _CHUNK_ROWS = 8192  # bounds the memory of a method's arrays, and spreads them over the cores

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maincharacter.arrays import Floats, ratio
+from maincharacter.base.arrays import Floats, ratio
 
 
 def centre(boxes: Floats) -> Floats:

@@ -15,9 +15,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from maincharacter.arrays import Floats, Pixels
+from maincharacter.base.arrays import Floats, Pixels
 from maincharacter.errors import UnreadablePhoto
-from maincharacter.photos import Content, Source
+from maincharacter.photos.finding import Content, Source
 
 MAX_MEGAPIXELS = 300
 MAX_FILE_BYTES = 2 << 30

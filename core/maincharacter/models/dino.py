@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from maincharacter.arrays import Floats, Pixels
-from maincharacter.detectors.weights import cached_graph, file_sha256, models_folder
+from maincharacter.base.arrays import Floats, Pixels
 from maincharacter.errors import MainCharacterError, WeightsUnavailable
-from maincharacter.runtime import open_session
+from maincharacter.models.runtime import open_session
+from maincharacter.models.weights import cached_graph, file_sha256, models_folder
 
 REPOSITORY = "facebook/dinov2-small"
 WEIGHTS_FILE = "dinov2-small.safetensors"
@@ -37,7 +37,7 @@ def _build() -> bytes:
         )
     from safetensors.numpy import load_file
 
-    from maincharacter.cues.dino_graph import build_dino_graph
+    from maincharacter.models.dino_graph import build_dino_graph
 
     path = models_folder() / WEIGHTS_FILE
     if not path.exists():

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from maincharacter.columns import CORNERS, MAIN, SIDE, schema
+from maincharacter.base.columns import CORNERS, MAIN, SIDE, schema
+from maincharacter.base.files import replacing
 from maincharacter.errors import MainCharacterError
-from maincharacter.files import replacing
-from maincharacter.people_parquet import is_parquet, read_parquet, write_parquet
-from maincharacter.spreadsheet import as_csv, find_sheet
+from maincharacter.formats.parquet import is_parquet, read_parquet, write_parquet
+from maincharacter.formats.spreadsheet import as_csv, find_sheet
 from maincharacter.table import codebook
 
 REQUIRED = ("photo", "role", *CORNERS)

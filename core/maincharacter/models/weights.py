@@ -6,9 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from maincharacter.detectors.base import MIN_CONFIDENCE
+from maincharacter.base.files import replacing
 from maincharacter.errors import MainCharacterError, WeightsUnavailable
-from maincharacter.files import replacing
 
 POSE_FILE = "yolo11n-pose.pt"
 POSE_SHA256 = "869e83fcdffdc7371fa4e34cd8e51c838cc729571d1635e5141e3075e9319dc0"
@@ -66,17 +65,17 @@ def cached_graph(name: str, build: Callable[[], bytes]) -> bytes:
     return graph
 
 
-def pose_graph(checkpoint: Path, sha256: str) -> bytes:
+def pose_graph(checkpoint: Path, sha256: str, min_confidence: float) -> bytes:
     name = f"pose-{sha256[:16]}-v{_GRAPH_VERSION}.onnx"
-    return cached_graph(name, lambda: _build_pose_graph(checkpoint))
+    return cached_graph(name, lambda: _build_pose_graph(checkpoint, min_confidence))
 
 
-def _build_pose_graph(checkpoint: Path) -> bytes:
-    from maincharacter.detectors.checkpoint import read_checkpoint
-    from maincharacter.detectors.yolo_graph import build_pose_graph
+def _build_pose_graph(checkpoint: Path, min_confidence: float) -> bytes:
+    from maincharacter.models.checkpoint import read_checkpoint
+    from maincharacter.models.yolo_graph import build_pose_graph
 
     try:
-        return build_pose_graph(read_checkpoint(checkpoint), MIN_CONFIDENCE)
+        return build_pose_graph(read_checkpoint(checkpoint), min_confidence)
     except Exception as error:  # a foreign pickle can fail in any way
         raise MainCharacterError(f"{checkpoint}: not a YOLO11 pose checkpoint: {error}") from error
 

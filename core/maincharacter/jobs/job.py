@@ -9,16 +9,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from maincharacter.batch import Summary, check_same_photo
-from maincharacter.distributed import require_extra
-from maincharacter.distributed.archive import Archive, open_archive
-from maincharacter.distributed.backlog import Backlog, Entry
-from maincharacter.distributed.worker import PortableEngine, Runner, Worker, sample_of
+from maincharacter.base.extras import require_extra
+from maincharacter.base.parallel import core_count
 from maincharacter.engine import Engine, Measurement
 from maincharacter.errors import MainCharacterError
-from maincharacter.parallel import core_count
-from maincharacter.people_parquet import ResumableParquet
-from maincharacter.resumable import sole_writer
+from maincharacter.formats.parquet import ResumableParquet
+from maincharacter.jobs.backlog import Backlog, Entry
+from maincharacter.jobs.batch import Summary, check_same_photo
+from maincharacter.jobs.resumable import sole_writer
+from maincharacter.jobs.worker import PortableEngine, Runner, Worker, sample_of
+from maincharacter.photos.archive import Archive, open_archive
 
 # Any other address has Ray start a cluster of its own, or a client, which lacks Ray Data.
 _RUNNING_CLUSTER = re.compile(r"auto|([\w.-]+|\[[\da-fA-F:]+\]):\d+")
@@ -40,7 +40,7 @@ def detect_to_parquet(
         address: of a Ray cluster. Without one, this machine does the work.
     """
     if address is not None:
-        require_extra("ray")
+        require_extra("ray", "ray")
         if not _RUNNING_CLUSTER.fullmatch(address):
             raise MainCharacterError("expected auto or HOST:PORT of a running cluster after --ray")
     archive, engine = open_archive(paths), Engine(**settings)
@@ -93,7 +93,7 @@ def _runner(
     if address is None:
         threads = engine.workers or core_count() * archive.threads
         return nullcontext(Worker(archive, lambda: engine, threads).run)
-    from maincharacter.distributed.cluster import connect
+    from maincharacter.jobs.cluster import connect
 
     load = PortableEngine.of(engine, settings).load
     return connect(address, partial(Worker, archive, load, archive.threads), engine.workers)

@@ -1,0 +1,1 @@
+"""The main job: photos to a table that a later run continues."""
