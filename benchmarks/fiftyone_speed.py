@@ -26,7 +26,7 @@ from fiftyone_support import fo, own_fiftyone
 from maincharacter import Profile
 from maincharacter.cli import main as command
 from maincharacter.photos import find_photos
-from maincharacter_fiftyone import tuning
+from maincharacter_fiftyone.actions import tuning
 from maincharacter_fiftyone.cli import link
 from stopwatch import time_call
 

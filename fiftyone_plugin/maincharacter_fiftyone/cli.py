@@ -37,8 +37,8 @@ def run_link(_: argparse.Namespace) -> None:
 
 def run_open(options: argparse.Namespace) -> None:
     fo = _fiftyone()
-    from maincharacter_fiftyone.compute import compute_main_characters, load_main_characters
-    from maincharacter_fiftyone.views import beside_the_grid
+    from maincharacter_fiftyone.actions.compute import compute_main_characters, load_main_characters
+    from maincharacter_fiftyone.store.views import beside_the_grid
 
     folder = Path(os.path.abspath(options.photos))  # noqa: PTH100 - links stay, as in `detect`
     if not folder.is_dir():

@@ -14,10 +14,10 @@ from maincharacter.base.columns import MAIN, NOBODY, OK
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.accuracy import Evaluation, evaluate
 from maincharacter.evaluation.agreement import Agreement, agreement
-from maincharacter_fiftyone.collection import Document, Photos, Samples
-from maincharacter_fiftyone.compute import PHOTOS_PER_WRITE
-from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields
-from maincharacter_fiftyone.reading import displayed_people, photo_names, read_label_fields
+from maincharacter_fiftyone.actions.compute import PHOTOS_PER_WRITE
+from maincharacter_fiftyone.store.collection import Document, Photos, Samples
+from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
+from maincharacter_fiftyone.store.reading import displayed_people, photo_names, read_label_fields
 
 EDITS_COUNT = "A person edited the results of {} photo(s), and the figures include those edits."
 _COUNTED = ("tp", "fp", "fn")

@@ -17,7 +17,7 @@ import maincharacter_fiftyone as plugin
 from fiftyone_browser import browser_page
 from fiftyone_support import SHARES_MONGODB, fo, is_listening, people_in, people_of
 from maincharacter import Profile
-from maincharacter_fiftyone.views import WORKSPACE, beside_the_grid
+from maincharacter_fiftyone.store.views import WORKSPACE, beside_the_grid
 from support import COMMAND, free_port, save_turned, wait_until
 
 pytestmark = SHARES_MONGODB

@@ -14,9 +14,9 @@ from maincharacter import MainCharacterError, Profile
 from maincharacter.methods import DEFAULT_METHOD
 from maincharacter.table.columns import per_photo
 from maincharacter_fiftyone import compute_main_characters
-from maincharacter_fiftyone.collection import Photos
-from maincharacter_fiftyone.fields import Fields
-from maincharacter_fiftyone.statistics import MOST_LEADS, statistics, with_leads
+from maincharacter_fiftyone.store.collection import Photos
+from maincharacter_fiftyone.store.fields import Fields
+from maincharacter_fiftyone.store.statistics import MOST_LEADS, statistics, with_leads
 from support import save_turned, wait_until
 
 pytestmark = SHARES_MONGODB

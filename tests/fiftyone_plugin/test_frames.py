@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from maincharacter_fiftyone import frames
+from maincharacter_fiftyone.store import frames
 from support import save_turned
 
 

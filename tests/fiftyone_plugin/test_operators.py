@@ -10,7 +10,8 @@ from fiftyone.operators.delegated import DelegatedOperationService
 from fiftyone_support import SHARES_MONGODB, fo, people_in, people_of
 from maincharacter import write_people
 from maincharacter.evaluation.text import Table
-from maincharacter_fiftyone import PLUGIN, markdown, operators
+from maincharacter_fiftyone import PLUGIN
+from maincharacter_fiftyone.app import markdown, operators
 
 pytestmark = [SHARES_MONGODB, pytest.mark.usefixtures("linked")]
 
@@ -81,7 +82,7 @@ def test_linking_twice_is_harmless(run, linked):
 
 
 def test_a_download_without_the_package_says_so(linked, monkeypatch):
-    monkeypatch.setitem(sys.modules, "maincharacter_fiftyone.operators", None)
+    monkeypatch.setitem(sys.modules, "maincharacter_fiftyone.app.operators", None)
     registered = []
     entry = runpy.run_path(str(linked / "plugin.py"))
     entry["register"](SimpleNamespace(register=registered.append))

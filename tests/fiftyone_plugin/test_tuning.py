@@ -5,9 +5,10 @@ import maincharacter
 import maincharacter_fiftyone as plugin
 from fiftyone_support import SHARES_MONGODB, fo, people_in, people_of, sample_named
 from maincharacter import MainCharacterError, Profile
-from maincharacter_fiftyone import rescore_main_characters, tuning
-from maincharacter_fiftyone.collection import Photos
-from maincharacter_fiftyone.fields import Fields
+from maincharacter_fiftyone import rescore_main_characters
+from maincharacter_fiftyone.actions import tuning
+from maincharacter_fiftyone.store.collection import Photos
+from maincharacter_fiftyone.store.fields import Fields
 from support import wait_until
 
 pytestmark = SHARES_MONGODB

@@ -11,7 +11,7 @@ from maincharacter.base.arrays import Pixels
 from maincharacter.engine import Engine
 from maincharacter.errors import UnreadablePhoto
 from maincharacter.photos import Source
-from maincharacter_fiftyone import documents, frames
+from maincharacter_fiftyone.store import documents, frames
 
 
 class MainCharacterModel(SamplesMixin, fo.Model):

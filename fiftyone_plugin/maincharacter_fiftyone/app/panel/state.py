@@ -8,9 +8,9 @@ from typing import Any
 from maincharacter.base.columns import MAIN
 from maincharacter.labels.base import role_of
 from maincharacter.methods.profile import Profile
-from maincharacter_fiftyone.collection import Photos, Samples
-from maincharacter_fiftyone.fields import Fields, label_fields, result_fields
-from maincharacter_fiftyone.statistics import Statistics, statistics
+from maincharacter_fiftyone.store.collection import Photos, Samples
+from maincharacter_fiftyone.store.fields import Fields, label_fields, result_fields
+from maincharacter_fiftyone.store.statistics import Statistics, statistics
 
 DATASET, VIEW = "dataset", "view"
 _SHOWN = "shown"

@@ -11,9 +11,9 @@ from maincharacter.cues import Cues
 from maincharacter.cues.anatomy import seen_points
 from maincharacter.methods.explain import PREFIX, explain
 from maincharacter.table.columns import shown
-from maincharacter_fiftyone import frames
-from maincharacter_fiftyone.collection import Document
-from maincharacter_fiftyone.fields import attributes
+from maincharacter_fiftyone.store import frames
+from maincharacter_fiftyone.store.collection import Document
+from maincharacter_fiftyone.store.fields import attributes
 
 ByPhoto = dict[str, list[Document]]
 

@@ -21,14 +21,14 @@ from maincharacter.methods import get_method
 from maincharacter.methods.base import Decision
 from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
 from maincharacter.table.scoring import candidates_of, check_cues, rescore
-from maincharacter_fiftyone import record, views
-from maincharacter_fiftyone.collection import Document, Photos, Samples
-from maincharacter_fiftyone.compute import PHOTOS_PER_WRITE, Job, Progress
-from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields
-from maincharacter_fiftyone.memory import Memory
-from maincharacter_fiftyone.reading import MATCHED_ON, read_label_fields
-from maincharacter_fiftyone.runs import Settings
-from maincharacter_fiftyone.writing import Summary, Writer
+from maincharacter_fiftyone.actions.compute import PHOTOS_PER_WRITE, Job, Progress
+from maincharacter_fiftyone.store import record, views
+from maincharacter_fiftyone.store.collection import Document, Photos, Samples
+from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
+from maincharacter_fiftyone.store.memory import Memory
+from maincharacter_fiftyone.store.reading import MATCHED_ON, read_label_fields
+from maincharacter_fiftyone.store.runs import Settings
+from maincharacter_fiftyone.store.writing import Summary, Writer
 
 MAX_PREVIEWED = 25_000  # of more photos, an evenly spread share is previewed
 MAX_GLANCED = 1000  # the same, while the cues of the others are still loading

@@ -16,8 +16,8 @@ from maincharacter.formats.draw import COLOURS
 from maincharacter.methods import get_method
 from maincharacter.methods.explain import PREFIX
 from maincharacter.table.columns import codebook, measured_columns
-from maincharacter_fiftyone import record
-from maincharacter_fiftyone.collection import Document
+from maincharacter_fiftyone.store import record
+from maincharacter_fiftyone.store.collection import Document
 
 DEFAULT_FIELD = "characters"
 # What a person can correct in a label. A difference from what we wrote there is an edit.

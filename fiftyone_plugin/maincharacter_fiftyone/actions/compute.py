@@ -19,12 +19,12 @@ from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
 from maincharacter.photos.finding import Source, printable
 from maincharacter.table.columns import only_value
 from maincharacter.table.scoring import check_cues, rescore
-from maincharacter_fiftyone import views
-from maincharacter_fiftyone.collection import Document, Photos, Samples
-from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields
-from maincharacter_fiftyone.keypoints import KeypointsField
-from maincharacter_fiftyone.runs import Settings
-from maincharacter_fiftyone.writing import Summary, Writer
+from maincharacter_fiftyone.store import views
+from maincharacter_fiftyone.store.collection import Document, Photos, Samples
+from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
+from maincharacter_fiftyone.store.keypoints import KeypointsField
+from maincharacter_fiftyone.store.runs import Settings
+from maincharacter_fiftyone.store.writing import Summary, Writer
 
 Progress = bool | Callable[[Any], None] | None
 PHOTOS_PER_WRITE = 1000

@@ -8,8 +8,8 @@ from maincharacter.detectors.base import KEYPOINTS, Detections
 from maincharacter.detectors.openpose import MAX_SKELETONS, read_skeletons
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
 from maincharacter.photos.pixels import Photo
-from maincharacter_fiftyone import frames
-from maincharacter_fiftyone.collection import Document, Photos
+from maincharacter_fiftyone.store import frames
+from maincharacter_fiftyone.store.collection import Document, Photos
 
 _LAYOUTS = (len(KEYPOINTS), 18, 25)
 

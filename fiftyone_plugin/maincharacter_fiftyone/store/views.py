@@ -10,8 +10,8 @@ from fiftyone.core.utils import to_slug
 
 from maincharacter.base.columns import MAIN, OK
 from maincharacter_fiftyone import PANEL
-from maincharacter_fiftyone.collection import Photos, Samples
-from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields
+from maincharacter_fiftyone.store.collection import Photos, Samples
+from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
 
 PATCHES = "Main character patches"
 WORKSPACE = "Main characters"

@@ -17,9 +17,9 @@ from maincharacter.methods.profile import Profile
 from maincharacter.photos.finding import common_folder
 from maincharacter.table import codebook
 from maincharacter.table.scoring import rescore
-from maincharacter_fiftyone import frames, record
-from maincharacter_fiftyone.collection import Document, Photos, Samples
-from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields
+from maincharacter_fiftyone.store import frames, record
+from maincharacter_fiftyone.store.collection import Document, Photos, Samples
+from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
 
 MATCHED_ON = (*box_names("head"), *box_names("body"))
 _ABOUT_PHOTO = ("width", "height", "content_hash")

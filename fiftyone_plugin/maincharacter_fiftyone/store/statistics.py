@@ -7,9 +7,9 @@ from typing import Any
 from fiftyone import ViewField as F
 
 from maincharacter.base.columns import MAIN
-from maincharacter_fiftyone.collection import Photos, Samples
-from maincharacter_fiftyone.fields import Fields
-from maincharacter_fiftyone.memory import Memory
+from maincharacter_fiftyone.store.collection import Photos, Samples
+from maincharacter_fiftyone.store.fields import Fields
+from maincharacter_fiftyone.store.memory import Memory
 
 SCORE_BINS, COLUMNS, ROWS, MOST_LEADS = 20, 9, 6, 4
 

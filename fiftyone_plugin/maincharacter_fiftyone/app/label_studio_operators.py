@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from maincharacter_fiftyone import markdown
-from maincharacter_fiftyone.compute import Job
-from maincharacter_fiftyone.label_studio import load_from_label_studio, sending
-from maincharacter_fiftyone.operators import Context, Operator, only_given, result_input
+from maincharacter_fiftyone.actions.compute import Job
+from maincharacter_fiftyone.actions.label_studio import load_from_label_studio, sending
+from maincharacter_fiftyone.app import markdown
+from maincharacter_fiftyone.app.forms import Context, Operator, only_given, result_input
 from maincharacter_labelstudio import require_extra
 from maincharacter_labelstudio.settings import TOKEN_VARIABLE, URL_VARIABLE
 
@@ -45,6 +45,3 @@ class Load(Operator):
 def _login(ctx: Context) -> dict[str, Any]:
     """From the plugin's secrets. What they lack is taken from the environment."""
     return {"url": ctx.secret(URL_VARIABLE), "token": ctx.secret(TOKEN_VARIABLE)}
-
-
-OPERATORS = [Send, Load]

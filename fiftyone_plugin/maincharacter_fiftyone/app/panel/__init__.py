@@ -7,13 +7,14 @@ from fiftyone.operators import types
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.methods.profile import Profile
-from maincharacter_fiftyone import PANEL, PLUGIN, tuning
-from maincharacter_fiftyone.collection import Photos
-from maincharacter_fiftyone.fields import result_fields
-from maincharacter_fiftyone.markdown import plain
-from maincharacter_fiftyone.panel import evaluate, overview, tune, why
-from maincharacter_fiftyone.panel.state import DATASET, VIEW, State
-from maincharacter_fiftyone.panel.widgets import Box, event
+from maincharacter_fiftyone import PANEL, PLUGIN
+from maincharacter_fiftyone.actions import tuning
+from maincharacter_fiftyone.app.markdown import plain
+from maincharacter_fiftyone.app.panel import evaluate, overview, tune, why
+from maincharacter_fiftyone.app.panel.state import DATASET, VIEW, State
+from maincharacter_fiftyone.app.panel.widgets import Box, event
+from maincharacter_fiftyone.store.collection import Photos
+from maincharacter_fiftyone.store.fields import result_fields
 
 _TABS = {"Overview": overview, "Tune": tune, "Evaluate": evaluate, "Why": why}
 _SCOPES = {DATASET: "Whole dataset", VIEW: "Current view"}

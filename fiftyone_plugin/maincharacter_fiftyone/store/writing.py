@@ -10,9 +10,9 @@ from bson import ObjectId
 
 from maincharacter.base.columns import UNREADABLE
 from maincharacter.table.columns import only_value, per_photo
-from maincharacter_fiftyone import documents, frames, record
-from maincharacter_fiftyone.collection import Document, Photos
-from maincharacter_fiftyone.fields import WATCHED, Fields, attributes
+from maincharacter_fiftyone.store import documents, frames, record
+from maincharacter_fiftyone.store.collection import Document, Photos
+from maincharacter_fiftyone.store.fields import WATCHED, Fields, attributes
 
 WRITTEN, EDITED = "written", "edited"
 _STRUCTURE = {"_id", "_cls", "label", "confidence", "bounding_box", "points"}

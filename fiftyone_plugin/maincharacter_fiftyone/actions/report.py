@@ -7,9 +7,9 @@ from pathlib import Path
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.report import Report, write_report
-from maincharacter_fiftyone.collection import Photos, Samples
-from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields, groupable_fields
-from maincharacter_fiftyone.reading import people_table, photo_names, read_label_fields
+from maincharacter_fiftyone.store.collection import Photos, Samples
+from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields, groupable_fields
+from maincharacter_fiftyone.store.reading import people_table, photo_names, read_label_fields
 
 _EDITS = "A person edited the results of {} photo(s). The report has the method's roles there."
 

@@ -19,11 +19,11 @@ from maincharacter.base.columns import CORNERS
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels.base import role_of
 from maincharacter.photos import Source
-from maincharacter_fiftyone import frames
-from maincharacter_fiftyone.collection import Document, Photos, Samples
-from maincharacter_fiftyone.compute import Job, Progress
-from maincharacter_fiftyone.fields import DEFAULT_FIELD, Fields
-from maincharacter_fiftyone.reading import photo_names
+from maincharacter_fiftyone.actions.compute import Job, Progress
+from maincharacter_fiftyone.store import frames
+from maincharacter_fiftyone.store.collection import Document, Photos, Samples
+from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
+from maincharacter_fiftyone.store.reading import photo_names
 from maincharacter_labelstudio import require_extra, routes
 from maincharacter_labelstudio.tally import Tally
 

@@ -4,11 +4,17 @@ from typing import Any
 
 from maincharacter.base.columns import MAIN, SIDE, UNREADABLE
 from maincharacter.formats.draw import COLOURS
-from maincharacter_fiftyone import statistics, views
-from maincharacter_fiftyone.markdown import plain
-from maincharacter_fiftyone.panel.state import State
-from maincharacter_fiftyone.panel.widgets import MUTED, Box
-from maincharacter_fiftyone.statistics import COLUMNS, MOST_LEADS, ROWS, SCORE_BINS, Statistics
+from maincharacter_fiftyone.app.markdown import plain
+from maincharacter_fiftyone.app.panel.state import State
+from maincharacter_fiftyone.app.panel.widgets import MUTED, Box
+from maincharacter_fiftyone.store import statistics, views
+from maincharacter_fiftyone.store.statistics import (
+    COLUMNS,
+    MOST_LEADS,
+    ROWS,
+    SCORE_BINS,
+    Statistics,
+)
 
 _ROLES = (SIDE, MAIN)
 _UNFINISHED = {"Not processed": None, "Unreadable": UNREADABLE}

@@ -4,10 +4,11 @@ from typing import Any
 
 from fiftyone import ViewField as F
 
-from maincharacter_fiftyone import evaluation, markdown
-from maincharacter_fiftyone.fields import label_fields
-from maincharacter_fiftyone.panel.state import State
-from maincharacter_fiftyone.panel.widgets import Box
+from maincharacter_fiftyone import evaluation
+from maincharacter_fiftyone.app import markdown
+from maincharacter_fiftyone.app.panel.state import State
+from maincharacter_fiftyone.app.panel.widgets import Box
+from maincharacter_fiftyone.store.fields import label_fields
 
 _MOST_DISPUTES = 5000  # that the grid shows; a view holds its ids
 

@@ -10,11 +10,12 @@ from maincharacter.errors import MainCharacterError
 from maincharacter.formats.draw import COLOURS
 from maincharacter.methods import METHODS, get_method
 from maincharacter.methods.profile import MAX_PROFILE_BYTES, Profile
-from maincharacter_fiftyone import PLUGIN, tuning
-from maincharacter_fiftyone.markdown import plain
-from maincharacter_fiftyone.panel.evaluate import choose_expert
-from maincharacter_fiftyone.panel.state import VIEW, State
-from maincharacter_fiftyone.panel.widgets import ACCENT, Box, event
+from maincharacter_fiftyone import PLUGIN
+from maincharacter_fiftyone.actions import tuning
+from maincharacter_fiftyone.app.markdown import plain
+from maincharacter_fiftyone.app.panel.evaluate import choose_expert
+from maincharacter_fiftyone.app.panel.state import VIEW, State
+from maincharacter_fiftyone.app.panel.widgets import ACCENT, Box, event
 
 
 class TuneEvents:

@@ -18,11 +18,11 @@ from maincharacter.methods.explain import PREFIX, contributions
 from maincharacter.methods.profile import Profile
 from maincharacter.photos import Source
 from maincharacter.photos.pixels import open_photo
-from maincharacter_fiftyone import frames, record
-from maincharacter_fiftyone.collection import Document, Photos
-from maincharacter_fiftyone.markdown import plain
-from maincharacter_fiftyone.panel.state import State
-from maincharacter_fiftyone.panel.widgets import MUTED, Box
+from maincharacter_fiftyone.app.markdown import plain
+from maincharacter_fiftyone.app.panel.state import State
+from maincharacter_fiftyone.app.panel.widgets import MUTED, Box
+from maincharacter_fiftyone.store import frames, record
+from maincharacter_fiftyone.store.collection import Document, Photos
 
 _MOST_PEOPLE, _VIEW_SIDE, _FACE_SIDE = 12, 1280, 96
 

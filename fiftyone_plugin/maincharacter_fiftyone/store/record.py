@@ -18,7 +18,7 @@ from maincharacter.base.columns import schema
 from maincharacter.cues import CUE_SETS
 from maincharacter.errors import MainCharacterError
 from maincharacter.table.columns import codebook, measured_columns
-from maincharacter_fiftyone.collection import Document
+from maincharacter_fiftyone.store.collection import Document
 
 KEY = "maincharacter"
 FORMAT_VERSION = 1

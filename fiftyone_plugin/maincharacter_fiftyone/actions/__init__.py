@@ -1,0 +1,1 @@
+"""What users call: compute, rescore, fit, report, and the trip to Label Studio."""

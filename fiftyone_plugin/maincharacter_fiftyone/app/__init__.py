@@ -1,0 +1,1 @@
+"""What the App shows: the operators and the panel."""
