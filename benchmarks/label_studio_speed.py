@@ -24,11 +24,11 @@ from label_studio_support import backend, label_studio
 from maincharacter import Engine
 from maincharacter.jobs.batch import detect_to_csv
 from maincharacter.photos import find_photos
-from maincharacter_labelstudio.predictor import Predictor
-from maincharacter_labelstudio.push import push
-from maincharacter_labelstudio.studio import Studio
+from maincharacter_labelstudio.client.studio import Studio
+from maincharacter_labelstudio.predict.predictor import Predictor
+from maincharacter_labelstudio.predict.push import push
+from maincharacter_labelstudio.review.uploads import Entry, adding_tasks, open_project
 from maincharacter_labelstudio.tally import Tally
-from maincharacter_labelstudio.uploads import Entry, adding_tasks, open_project
 from stopwatch import time_call
 from support import COMMAND, free_port
 

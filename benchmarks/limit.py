@@ -17,6 +17,7 @@ import numpy as np
 import onnx
 
 from maincharacter import Engine
+from maincharacter.detectors.base import MIN_CONFIDENCE
 from maincharacter.detectors.pose import DEFAULT_SIZE
 from maincharacter.models.weights import POSE_SHA256, default_checkpoint, pose_graph
 from maincharacter.photos import Source, find_photos
@@ -29,7 +30,7 @@ def best_seconds(work: Callable[[], object]) -> float:
 
 
 def operations_per_pixel() -> float:
-    model = onnx.load_from_string(pose_graph(default_checkpoint(), POSE_SHA256))
+    model = onnx.load_from_string(pose_graph(default_checkpoint(), POSE_SHA256, MIN_CONFIDENCE))
     for side in model.graph.input[0].type.tensor_type.shape.dim[2:]:
         side.dim_value = DEFAULT_SIZE
     graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph

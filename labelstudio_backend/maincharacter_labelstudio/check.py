@@ -7,11 +7,11 @@ from itertools import islice
 import httpx
 
 from maincharacter.errors import MainCharacterError
-from maincharacter_labelstudio.connection import basic_authorization, check_address
-from maincharacter_labelstudio.predictor import Predictor
-from maincharacter_labelstudio.routes import is_blind
+from maincharacter_labelstudio.client.connection import basic_authorization, check_address
+from maincharacter_labelstudio.client.studio import Project, Studio, web_address
+from maincharacter_labelstudio.predict.predictor import Predictor
+from maincharacter_labelstudio.review.routes import is_blind
 from maincharacter_labelstudio.settings import PASSWORD_VARIABLE
-from maincharacter_labelstudio.studio import Project, Studio, web_address
 from maincharacter_labelstudio.tally import Tally
 
 IMAGES_TRIED = 20

@@ -13,16 +13,16 @@ from maincharacter.formats.people import write_people
 from maincharacter.labels import write_labels
 from maincharacter.photos.finding import find_photos, printable
 from maincharacter_labelstudio import check as checks
-from maincharacter_labelstudio import push as pushing
-from maincharacter_labelstudio.connection import backend_password, check_address, connect
-from maincharacter_labelstudio.images import Images
-from maincharacter_labelstudio.predictor import Predictor
-from maincharacter_labelstudio.report import report
-from maincharacter_labelstudio.reviews import fetch_reviews
-from maincharacter_labelstudio.selection import select
-from maincharacter_labelstudio.studio import Project, Studio
+from maincharacter_labelstudio.client.connection import backend_password, check_address, connect
+from maincharacter_labelstudio.client.images import Images
+from maincharacter_labelstudio.client.studio import Project, Studio
+from maincharacter_labelstudio.predict import push as pushing
+from maincharacter_labelstudio.predict.predictor import Predictor
+from maincharacter_labelstudio.review.report import report
+from maincharacter_labelstudio.review.reviews import fetch_reviews
+from maincharacter_labelstudio.review.selection import select
+from maincharacter_labelstudio.review.uploads import adding_tasks, open_project, set_annotators
 from maincharacter_labelstudio.tally import Tally
-from maincharacter_labelstudio.uploads import adding_tasks, open_project, set_annotators
 
 EXIT_CHECK_FAILED = 1
 
@@ -95,7 +95,8 @@ def pull(options: Namespace) -> None:
 
 
 def serve(options: Namespace) -> None:
-    from maincharacter_labelstudio import guard, server
+    from maincharacter_labelstudio.server import guard
+    from maincharacter_labelstudio.server import protocol as server
 
     guard.check_binding(options.host, password := backend_password())
     logging.basicConfig(format="%(asctime)s %(message)s")

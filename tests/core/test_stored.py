@@ -3,7 +3,7 @@
 import pytest
 
 from maincharacter import Profile, read_people, rescore
-from maincharacter_labelstudio.history import History
+from maincharacter_labelstudio.predict.history import History
 from support import STORED
 
 

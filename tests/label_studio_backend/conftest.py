@@ -7,7 +7,7 @@ import pytest
 
 from label_studio_support import label_studio
 from maincharacter import Engine
-from maincharacter_labelstudio.config import LABEL_CONFIG
+from maincharacter_labelstudio.client.config import LABEL_CONFIG
 
 TOKEN_SECONDS = 4
 _numbers = itertools.count()

@@ -18,11 +18,11 @@ from label_studio_support import backend
 from maincharacter import read_labels, recognize
 from maincharacter.photos import find_photos
 from maincharacter.table.columns import per_photo
-from maincharacter_labelstudio.config import LABEL_CONFIG
-from maincharacter_labelstudio.history import History
-from maincharacter_labelstudio.images import Images
-from maincharacter_labelstudio.selection import select
-from maincharacter_labelstudio.studio import Studio
+from maincharacter_labelstudio.client.config import LABEL_CONFIG
+from maincharacter_labelstudio.client.images import Images
+from maincharacter_labelstudio.client.studio import Studio
+from maincharacter_labelstudio.predict.history import History
+from maincharacter_labelstudio.review.selection import select
 from sample_photos import scene
 from support import COMMAND, free_port, save_turned, wait_until
 

@@ -10,13 +10,13 @@ from fastapi.testclient import TestClient
 
 from maincharacter import MainCharacterError
 from maincharacter.errors import UnreadablePhoto
-from maincharacter_labelstudio import guard
-from maincharacter_labelstudio.config import LABEL_CONFIG
-from maincharacter_labelstudio.images import Images
-from maincharacter_labelstudio.network import is_public
-from maincharacter_labelstudio.predictor import Predictor
-from maincharacter_labelstudio.server import create_app
-from maincharacter_labelstudio.studio import Studio
+from maincharacter_labelstudio.client.config import LABEL_CONFIG
+from maincharacter_labelstudio.client.images import Images
+from maincharacter_labelstudio.client.network import is_public
+from maincharacter_labelstudio.client.studio import Studio
+from maincharacter_labelstudio.predict.predictor import Predictor
+from maincharacter_labelstudio.server import guard
+from maincharacter_labelstudio.server.protocol import create_app
 
 TOKEN = "0123456789abcdef" * 2
 HEADER = f"Token {TOKEN}"

@@ -8,14 +8,15 @@ from hypothesis import strategies as st
 
 from maincharacter import Engine, MainCharacterError, Profile
 from maincharacter.labels.label_studio import region_box
-from maincharacter_labelstudio.config import LABEL_CONFIG, read_layout
-from maincharacter_labelstudio.history import History, Refit
-from maincharacter_labelstudio.predictor import Predictor
-from maincharacter_labelstudio.regions import region
-from maincharacter_labelstudio.report import report
-from maincharacter_labelstudio.reviews import read_reviews
-from maincharacter_labelstudio.routes import plan, route_taken, shuffled
-from maincharacter_labelstudio.studio import Studio
+from maincharacter.labels.sampling import plan, shuffled
+from maincharacter_labelstudio.client.config import LABEL_CONFIG, read_layout
+from maincharacter_labelstudio.client.studio import Studio
+from maincharacter_labelstudio.predict.history import History, Refit
+from maincharacter_labelstudio.predict.predictor import Predictor
+from maincharacter_labelstudio.predict.regions import region
+from maincharacter_labelstudio.review.report import report
+from maincharacter_labelstudio.review.reviews import read_reviews
+from maincharacter_labelstudio.review.routes import route_taken
 
 LAYOUT = read_layout(LABEL_CONFIG)
 SEQUENTIAL, UNIFORM, UNCERTAIN = (f"{w} sampling" for w in ("Sequential", "Uniform", "Uncertainty"))

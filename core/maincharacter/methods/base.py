@@ -23,9 +23,7 @@ class Parameter:
 
 DETECTION_PARAMETERS = {
     "min_confidence": Parameter(SURE_POSE, 0.05, 1, "Pose detections below this are weak", False),
-    "min_face_confidence": Parameter(
-        SURE_FACE, 0.05, 1, "Face detections below this are weak", False
-    ),
+    "min_face_confidence": Parameter(SURE_FACE, 0.05, 1, "Faces below this are weak", False),
 }
 
 

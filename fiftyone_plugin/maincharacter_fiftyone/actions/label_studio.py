@@ -17,6 +17,7 @@ from bson import ObjectId
 
 from maincharacter.base.columns import CORNERS
 from maincharacter.errors import MainCharacterError
+from maincharacter.labels import sampling
 from maincharacter.labels.base import role_of
 from maincharacter.photos import Source
 from maincharacter_fiftyone.actions.compute import Job, Progress
@@ -24,13 +25,13 @@ from maincharacter_fiftyone.store import frames
 from maincharacter_fiftyone.store.collection import Document, Photos, Samples
 from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
 from maincharacter_fiftyone.store.reading import photo_names
-from maincharacter_labelstudio import require_extra, routes
+from maincharacter_labelstudio import require_extra
 from maincharacter_labelstudio.tally import Tally
 
 if TYPE_CHECKING:
-    from maincharacter_labelstudio.config import Layout
-    from maincharacter_labelstudio.reviews import Reviews
-    from maincharacter_labelstudio.studio import Studio
+    from maincharacter_labelstudio.client.config import Layout
+    from maincharacter_labelstudio.client.studio import Studio
+    from maincharacter_labelstudio.review.reviews import Reviews
 
 SAMPLE_ID = "sample_id"
 MARK = "label_studio"
@@ -99,8 +100,13 @@ def sending(
         url, token: by default `LABEL_STUDIO_URL` and `LABEL_STUDIO_API_KEY`.
     """
     studio = _studio(url, token)
-    from maincharacter_labelstudio.push import show_version
-    from maincharacter_labelstudio.uploads import Entry, adding_tasks, open_project, set_annotators
+    from maincharacter_labelstudio.predict.push import show_version
+    from maincharacter_labelstudio.review.uploads import (
+        Entry,
+        adding_tasks,
+        open_project,
+        set_annotators,
+    )
 
     photos = Photos.of(samples)
     fields = Fields.of(photos.dataset, label_field)
@@ -147,7 +153,7 @@ def load_from_label_studio(
         prefix: by default `project<id>`.
     """
     studio = _studio(url, token)
-    from maincharacter_labelstudio.reviews import fetch_reviews
+    from maincharacter_labelstudio.review.reviews import fetch_reviews
 
     prefix = prefix or f"project{project}"
     if not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
@@ -168,7 +174,7 @@ def load_from_label_studio(
 
 def _studio(url: str | None, token: str | None) -> "Studio":
     require_extra()
-    from maincharacter_labelstudio.studio import Studio
+    from maincharacter_labelstudio.client.studio import Studio
 
     return Studio(url, token)
 
@@ -180,18 +186,18 @@ def _routes(
     certainty = {str(found["_id"]): found.get(path) for found in photos.find({path: True})}
     if photos.ids is not None and random is None and not least_certain:
         in_view = [sample for sample in map(str, photos.ids) if sample in certainty]
-        return routes.plan(in_view, routes.SELECTED, blind, seed)
+        return sampling.plan(in_view, sampling.SELECTED, blind, seed)
 
     def certainties(samples: list[str]) -> list[tuple[float, str]]:
         return [(value, sample) for sample in samples if (value := certainty[sample]) is not None]
 
-    return routes.choose(certainty, certainties, random, least_certain, blind, seed)
+    return sampling.choose(certainty, certainties, random, least_certain, blind, seed)
 
 
 def _prediction(
     sample: Document, fields: Fields, layout: "Layout", version: str
 ) -> Document | None:
-    from maincharacter_labelstudio.regions import region
+    from maincharacter_labelstudio.predict.regions import region
 
     if not (labels := sample.get(fields.label)):
         return None

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.fitting import Fit, fit
-from maincharacter_labelstudio.connection import retitle
-from maincharacter_labelstudio.history import History, Refit
-from maincharacter_labelstudio.predictor import Predictor
-from maincharacter_labelstudio.reviews import fetch_reviews
-from maincharacter_labelstudio.studio import Project, Studio
+from maincharacter_labelstudio.client.connection import retitle
+from maincharacter_labelstudio.client.studio import Project, Studio
+from maincharacter_labelstudio.predict.history import History, Refit
+from maincharacter_labelstudio.predict.predictor import Predictor
+from maincharacter_labelstudio.review.reviews import fetch_reviews
 
 _log = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ from tqdm import tqdm
 
 from maincharacter.base.parallel import timed_batches
 from maincharacter.jobs.resumable import sole_writer
-from maincharacter_labelstudio.predictor import Predictor
-from maincharacter_labelstudio.routes import is_blind
-from maincharacter_labelstudio.studio import Project, Studio
+from maincharacter_labelstudio.client.studio import Project, Studio
+from maincharacter_labelstudio.predict.predictor import Predictor
+from maincharacter_labelstudio.review.routes import is_blind
 from maincharacter_labelstudio.tally import Tally
 
 _BATCH_TASKS, _BATCH_SECONDS = 250, 2.0

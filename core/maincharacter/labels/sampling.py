@@ -5,12 +5,10 @@ import heapq
 from collections.abc import Callable, Iterable, Sequence
 
 from maincharacter.errors import MainCharacterError
-from maincharacter.labels.label_studio import Json
 
 RANDOM, LEAST_CERTAIN, SELECTED = "random", "least-certain", "selected"
 BLIND, PRE_ANNOTATED = "blind", "pre-annotated"
 UNBIASED = f"{RANDOM} {BLIND}"
-_SELECTION_BY_SAMPLING = {"Uniform sampling": RANDOM, "Uncertainty sampling": LEAST_CERTAIN}
 
 
 def shuffled(names: Iterable[str], seed: int, purpose: str = "order") -> list[str]:
@@ -49,24 +47,3 @@ def plan(names: Sequence[str], selection: str, blind: float, seed: int) -> dict[
         raise MainCharacterError(f"expected a blind share from 0 to 1, got {blind}")
     withheld = set(shuffled(names, seed, BLIND)[: round(blind * len(names))])
     return {name: f"{selection} {BLIND if name in withheld else PRE_ANNOTATED}" for name in names}
-
-
-def is_blind(task: Json) -> bool:
-    return str(task["data"].get("route")).split()[-1:] == [BLIND]
-
-
-def route_taken(task: Json, sampling: str, saw_prediction: bool) -> str:
-    """The planned route, unless what happened is less trustworthy.
-
-    Args:
-        sampling: the project's setting, which decides for tasks without a plan.
-        saw_prediction: whether any annotator started from a prediction.
-    """
-    planned, _, shown = str(task["data"].get("route")).partition(" ")
-    has_plan = planned in (RANDOM, LEAST_CERTAIN, SELECTED)
-    by_sampling = _SELECTION_BY_SAMPLING.get(sampling, SELECTED)
-    # A prediction that was merely there to look at may have been seen too.
-    blind = not (shown == PRE_ANNOTATED or saw_prediction or task.get("predictions"))
-    reordered = by_sampling == LEAST_CERTAIN and not blind
-    selection = planned if has_plan and not reordered else by_sampling
-    return f"{selection} {BLIND if blind else PRE_ANNOTATED}"

@@ -23,14 +23,14 @@ from maincharacter.photos import Source
 from maincharacter.photos.pixels import open_photo
 from maincharacter.table.scoring import rescore
 from maincharacter.version import __version__
-from maincharacter_labelstudio.cache import MeasurementCache
-from maincharacter_labelstudio.config import Layout
-from maincharacter_labelstudio.history import History
-from maincharacter_labelstudio.images import UPLOADS, Images
-from maincharacter_labelstudio.regions import predictions
-from maincharacter_labelstudio.reviews import stated_hash
+from maincharacter_labelstudio.client.config import Layout
+from maincharacter_labelstudio.client.images import UPLOADS, Images
+from maincharacter_labelstudio.client.studio import Studio
+from maincharacter_labelstudio.predict.cache import MeasurementCache
+from maincharacter_labelstudio.predict.history import History
+from maincharacter_labelstudio.predict.regions import predictions
+from maincharacter_labelstudio.review.reviews import stated_hash
 from maincharacter_labelstudio.settings import STATE_VARIABLE
-from maincharacter_labelstudio.studio import Studio
 
 # An upload never changes, but the file behind any other reference may.
 _UPLOAD_SECONDS, _OTHER_SECONDS = 30 * 24 * 3600, 3600

@@ -5,8 +5,8 @@ import os
 from typing import Any
 
 from maincharacter.errors import MainCharacterError
+from maincharacter_labelstudio.client.studio import Project, Studio, web_address
 from maincharacter_labelstudio.settings import BACKEND_USER, PASSWORD_VARIABLE
-from maincharacter_labelstudio.studio import Project, Studio, web_address
 
 _TITLE_START = "maincharacter-"
 # Each call is invalid on purpose: the address is checked first, and nothing is stored.

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from tqdm import tqdm
 
 from maincharacter.engine import Engine
+from maincharacter.labels.sampling import choose
 from maincharacter.photos import Source
 from maincharacter.table.columns import per_photo
-from maincharacter_labelstudio.routes import choose
-from maincharacter_labelstudio.uploads import Entry
+from maincharacter_labelstudio.review.uploads import Entry
 
 
 def select(
@@ -20,7 +20,7 @@ def select(
     seed: int = 0,
     progress: bool = True,
 ) -> list[Entry]:
-    """The photos that `routes.choose` takes. Only `least_certain` makes it open any."""
+    """The photos that `sampling.choose` takes. Only `least_certain` makes it open any."""
     by_name = {source.name: source for source in sources}
 
     def certainties(names: list[str]) -> Iterator[tuple[float, str]]:

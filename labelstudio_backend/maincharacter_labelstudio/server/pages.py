@@ -8,12 +8,12 @@ from jinja2 import Environment, PackageLoader
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.agreement import agreement
-from maincharacter_labelstudio.history import History
-from maincharacter_labelstudio.predictor import Predictor
-from maincharacter_labelstudio.report import has_overlap, report
-from maincharacter_labelstudio.reviews import fetch_reviews
+from maincharacter_labelstudio.predict.history import History
+from maincharacter_labelstudio.predict.predictor import Predictor
+from maincharacter_labelstudio.review.report import has_overlap, report
+from maincharacter_labelstudio.review.reviews import fetch_reviews
 
-_TEMPLATES = Environment(loader=PackageLoader("maincharacter_labelstudio"), autoescape=True)
+_TEMPLATES = Environment(loader=PackageLoader("maincharacter_labelstudio.server"), autoescape=True)
 _HEADERS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
 
 

@@ -17,7 +17,7 @@ from label_studio_sdk.core.api_error import ApiError
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels.label_studio import Json
-from maincharacter_labelstudio.config import Layout, read_layout
+from maincharacter_labelstudio.client.config import Layout, read_layout
 from maincharacter_labelstudio.settings import DEFAULT_URL, TOKEN_VARIABLE, URL_VARIABLE
 
 _TIMEOUT = httpx.Timeout(600, connect=10)  # an export is built before its first byte is sent

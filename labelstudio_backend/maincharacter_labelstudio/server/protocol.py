@@ -18,15 +18,15 @@ from pydantic import BaseModel, Field, ValidationError
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels.label_studio import Json
-from maincharacter_labelstudio.config import read_layout
-from maincharacter_labelstudio.guard import Gate, check_binding, json_body
-from maincharacter_labelstudio.history import History
-from maincharacter_labelstudio.network import host_and_port
-from maincharacter_labelstudio.pages import pages
-from maincharacter_labelstudio.predictor import Predictor
-from maincharacter_labelstudio.refit import Refitter
-from maincharacter_labelstudio.routes import is_blind
-from maincharacter_labelstudio.studio import project_uid
+from maincharacter_labelstudio.client.config import read_layout
+from maincharacter_labelstudio.client.network import host_and_port
+from maincharacter_labelstudio.client.studio import project_uid
+from maincharacter_labelstudio.predict.history import History
+from maincharacter_labelstudio.predict.predictor import Predictor
+from maincharacter_labelstudio.predict.refit import Refitter
+from maincharacter_labelstudio.review.routes import is_blind
+from maincharacter_labelstudio.server.guard import Gate, check_binding, json_body
+from maincharacter_labelstudio.server.pages import pages
 
 # Label Studio waits 100 s and then drops the whole answer, so we send what we have before that.
 PREDICT_SECONDS = 60.0

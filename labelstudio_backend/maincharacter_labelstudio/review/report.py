@@ -11,9 +11,9 @@ from maincharacter.evaluation.agreement import agreement
 from maincharacter.evaluation.intervals import Estimate
 from maincharacter.evaluation.text import Table, as_text
 from maincharacter.labels import Labels
-from maincharacter_labelstudio.corrections import ACTIONS
-from maincharacter_labelstudio.reviews import Reviews
-from maincharacter_labelstudio.routes import UNBIASED
+from maincharacter.labels.sampling import UNBIASED
+from maincharacter_labelstudio.review.corrections import ACTIONS
+from maincharacter_labelstudio.review.reviews import Reviews
 
 _MEASURES = {"precision": "precision", "recall": "recall", "f1": "F1"}
 

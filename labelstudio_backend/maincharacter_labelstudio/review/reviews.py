@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from maincharacter.labels import Labels
 from maincharacter.labels.label_studio import Json, judgements, photo_name, read_tasks
-from maincharacter_labelstudio.config import Layout
-from maincharacter_labelstudio.corrections import corrections, started_from_prediction
-from maincharacter_labelstudio.routes import route_taken
-from maincharacter_labelstudio.studio import Project, Studio
+from maincharacter_labelstudio.client.config import Layout
+from maincharacter_labelstudio.client.studio import Project, Studio
+from maincharacter_labelstudio.review.corrections import corrections, started_from_prediction
+from maincharacter_labelstudio.review.routes import route_taken
 
 
 @dataclass(frozen=True)

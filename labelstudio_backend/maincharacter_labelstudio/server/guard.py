@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from fastapi import HTTPException, Request
 
 from maincharacter.errors import MainCharacterError
-from maincharacter_labelstudio.connection import basic_authorization
+from maincharacter_labelstudio.client.connection import basic_authorization
 from maincharacter_labelstudio.settings import BACKEND_USER, PASSWORD_VARIABLE
 
 MAX_BODY_BYTES = 64 << 20

@@ -11,8 +11,8 @@ import httpx
 
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
 from maincharacter.version import __version__
-from maincharacter_labelstudio.network import GuardedNetwork, host_and_port, time_limit
-from maincharacter_labelstudio.studio import Studio
+from maincharacter_labelstudio.client.network import GuardedNetwork, host_and_port, time_limit
+from maincharacter_labelstudio.client.studio import Studio
 
 MAX_IMAGE_BYTES = 100 << 20
 MAX_SECONDS = 30.0

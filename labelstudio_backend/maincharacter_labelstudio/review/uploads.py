@@ -14,9 +14,9 @@ from maincharacter.jobs.batch import current_hash
 from maincharacter.labels.label_studio import Json
 from maincharacter.photos import Source
 from maincharacter.photos.pixels import Photo, content_hash, opened
-from maincharacter_labelstudio.config import INSTRUCTIONS, LABEL_CONFIG, Layout
-from maincharacter_labelstudio.routes import is_blind
-from maincharacter_labelstudio.studio import Project, Studio
+from maincharacter_labelstudio.client.config import INSTRUCTIONS, LABEL_CONFIG, Layout
+from maincharacter_labelstudio.client.studio import Project, Studio
+from maincharacter_labelstudio.review.routes import is_blind
 from maincharacter_labelstudio.tally import Tally
 
 DESCRIPTION = "Main and side characters. Set up by maincharacter."

@@ -7,7 +7,7 @@ import polars as pl
 from maincharacter.base.columns import CORNERS, UNREADABLE
 from maincharacter.labels.label_studio import Json
 from maincharacter.methods.explain import explain
-from maincharacter_labelstudio.config import Layout
+from maincharacter_labelstudio.client.config import Layout
 
 _DECIMALS = 4
 

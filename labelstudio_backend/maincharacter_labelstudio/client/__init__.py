@@ -1,0 +1,1 @@
+"""Talking to Label Studio, and fetching the images that its tasks name."""

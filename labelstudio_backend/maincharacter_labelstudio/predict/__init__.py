@@ -1,0 +1,1 @@
+"""Predictions for tasks, and refitting the profile that gives them."""

@@ -1,0 +1,1 @@
+"""Sending photos to annotators, and reading what they did."""

@@ -1,0 +1,1 @@
+"""The backend that Label Studio calls, and its own pages."""
