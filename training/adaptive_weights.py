@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 
 from maincharacter.base.arrays import Floats
+from maincharacter.base.matching import Figures, match
 from maincharacter.cues import Cues
-from maincharacter.evaluation.matching import Figures, match
 from maincharacter.evaluation.units import numbered
 from maincharacter.methods import paper
 from maincharacter.methods.profile import Profile

@@ -20,11 +20,11 @@ from bystanders import with_bystanders
 from maincharacter import Profile
 from maincharacter.base.arrays import Bools, Floats, Ints
 from maincharacter.base.columns import box_names
+from maincharacter.base.matching import Figures, match
 from maincharacter.cues import Cues
 from maincharacter.cues.anatomy import VISIBILITY, head_rectangle
 from maincharacter.cues.base import KEYPOINT_NAMES, split_columns
 from maincharacter.detectors.base import KINDS, Detections
-from maincharacter.evaluation.matching import Figures, match
 from maincharacter.evaluation.units import numbered
 from maincharacter.methods.features import Scene
 from maincharacter.methods.learned import (

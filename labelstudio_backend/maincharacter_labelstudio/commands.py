@@ -95,14 +95,13 @@ def pull(options: Namespace) -> None:
 
 
 def serve(options: Namespace) -> None:
-    from maincharacter_labelstudio.server import guard
-    from maincharacter_labelstudio.server import protocol as server
+    from maincharacter_labelstudio.server import guard, protocol
 
     guard.check_binding(options.host, password := backend_password())
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger(__package__).setLevel(logging.INFO)
     predictor = _predictor(Studio(options.url), options)
-    server.serve(predictor, options.host, options.port, password, options.expert)
+    protocol.serve(predictor, options.host, options.port, password, options.expert)
 
 
 def check(options: Namespace) -> int:

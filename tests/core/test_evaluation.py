@@ -21,7 +21,7 @@ from maincharacter import (
     write_people,
 )
 from maincharacter.base.columns import CORNERS, box_names
-from maincharacter.evaluation.matching import Figures, match
+from maincharacter.base.matching import Figures, match
 from maincharacter.labels import Labels, write_labels
 
 seeds = st.integers(0, 10**6)

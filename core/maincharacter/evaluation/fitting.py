@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from maincharacter.base.columns import MAIN, SIDE
+from maincharacter.base.matching import Figures, match
 from maincharacter.cues import Cues
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.accuracy import f1_difference
 from maincharacter.evaluation.intervals import Estimate
-from maincharacter.evaluation.matching import Figures, match
 from maincharacter.evaluation.outcomes import confusion, f1_score, outcomes, truth_for
 from maincharacter.evaluation.units import Truth, numbered
 from maincharacter.labels import Labels

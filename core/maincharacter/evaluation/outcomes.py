@@ -7,8 +7,8 @@ import polars as pl
 
 from maincharacter.base.arrays import Floats
 from maincharacter.base.columns import CORNERS, MAIN, UNREADABLE, box_names
+from maincharacter.base.matching import Figures, match
 from maincharacter.errors import MainCharacterError
-from maincharacter.evaluation.matching import Figures, match
 from maincharacter.evaluation.units import TIE, Truth, align, find_truth, numbered
 from maincharacter.labels import Labels
 

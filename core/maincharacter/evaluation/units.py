@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from maincharacter.base.columns import CORNERS, MAIN, SIDE
+from maincharacter.base.matching import Figures, match
 from maincharacter.errors import MainCharacterError
-from maincharacter.evaluation.matching import Figures, match
 from maincharacter.labels import Labels
 from maincharacter.labels.names import join_names
 
