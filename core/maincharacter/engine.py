@@ -11,9 +11,9 @@ import polars as pl
 from maincharacter.base import columns
 from maincharacter.base.parallel import ordered_map, timed_batches
 from maincharacter.cues import CUE_SETS, CUE_VERSION, cue_columns, get_cue_set
-from maincharacter.cues.base import Values
+from maincharacter.cues.base import Cues, Values
 from maincharacter.cues.geometry import as_stored
-from maincharacter.detectors import Detector, load_detector
+from maincharacter.detectors import Detections, Detector, load_detector
 from maincharacter.detectors.openpose import KeypointFiles
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
 from maincharacter.methods import get_method
@@ -65,7 +65,7 @@ class Engine:
         if workers is not None and workers < 1:
             raise MainCharacterError(f"expected at least 1 worker, got {workers}")
         self.profile = choose_profile(method, profile)
-        self._needed = {
+        self.needed = {name for name in CUE_SETS if not get_cue_set(name).costly} | {
             n for name in (self.profile.method, *cues_for) for n in get_method(name).needs
         }
         if detector is None or isinstance(detector, str | os.PathLike):
@@ -76,7 +76,7 @@ class Engine:
         self._cue_sets = [
             cue_set
             for cue_set in map(get_cue_set, CUE_SETS)
-            if cue_set.stamp is None or cue_set.is_free or cue_set.name in self._needed
+            if cue_set.is_free or cue_set.name in self.needed
         ]
         for cue_set in self._cue_sets:
             if cue_set.prepare:
@@ -93,14 +93,20 @@ class Engine:
         if isinstance(self.detector, KeypointFiles):
             self.detector.expect([source.name for source in sources])
 
-    def measure(self, source: Source) -> Measurement:
-        """Detect and measure one photo. A bad photo gives a measurement with an `error`."""
+    def measure(self, source: Source, candidates: pl.DataFrame | None = None) -> Measurement:
+        """Detect and measure one photo. A bad photo gives a measurement with an `error`.
+
+        Given all of the photo's stored `candidates`, it measures those and detects nothing.
+        """
         found = Measurement(source.name)
         try:
             with opened(source) as data:
                 found.content_hash = content_hash(data)
                 photo = Photo(source.name, data)
-                cues = self._cues(photo)
+                people = (
+                    self.detector.detect(photo) if candidates is None else Cues(candidates).people
+                )
+                cues = self._cues(photo, as_stored(people))
         except UnreadablePhoto as error:
             found.error = " ".join(str(error).split())
         except (MemoryError, cv2.error) as error:
@@ -145,20 +151,17 @@ class Engine:
             )
         )
 
-    def _cues(self, photo: Photo) -> Values:
-        people = as_stored(self.detector.detect(photo))
+    def _cues(self, photo: Photo, people: Detections) -> Values:
         if not len(people):
             photo.at_least(1)  # keypoint files read no pixels, yet a broken photo must show as one
             return {}
         values: Values = {"person": np.arange(1, len(people) + 1)}
         # Costly sets come last, since they may decode the photo again at a larger size.
-        for cue_set in sorted(self._cue_sets, key=lambda cue_set: cue_set.stamp is not None):
-            if cue_set.stamp is not None:
-                if not (
-                    cue_set.name in self._needed or (cue_set.is_free and cue_set.is_free(photo))
-                ):
-                    continue
-                stamp = cue_set.stamp(self.profile.parameters)
-                values[cue_set.stamp_column] = np.full(len(people), stamp, object)
+        for cue_set in sorted(self._cue_sets, key=lambda cue_set: cue_set.costly):
+            is_free = cue_set.is_free and cue_set.is_free(photo)
+            if cue_set.name not in self.needed and not is_free:
+                continue
+            stamp = cue_set.stamp(self.profile.parameters)
+            values[cue_set.stamp_column] = np.full(len(people), stamp, object)
             values |= cue_set.measure(photo, people, self.profile.parameters)
         return values

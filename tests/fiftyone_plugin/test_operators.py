@@ -82,7 +82,7 @@ def test_linking_twice_is_harmless(run, linked):
 
 
 def test_a_download_without_the_package_says_so(linked, monkeypatch):
-    monkeypatch.setitem(sys.modules, "maincharacter_fiftyone.app.operators", None)
+    monkeypatch.setitem(sys.modules, "maincharacter_fiftyone.operators", None)
     registered = []
     entry = runpy.run_path(str(linked / "plugin.py"))
     entry["register"](SimpleNamespace(register=registered.append))

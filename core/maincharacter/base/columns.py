@@ -69,7 +69,7 @@ DETECTOR = {
     "detector": text("The detector, and after @ the longer side of its input"),
     "detector_kind": text("What the detector gives: pose, keypoints or face"),
     "weights": text("The first 16 digits of the SHA-256 of the detector's weights"),
-    "cue_version": whole("Version of the definitions of the cues"),
+    "cue_version": whole("Version of the table's layout"),
 }
 METHOD = {
     "method": text("The method that gave the roles"),

@@ -27,8 +27,6 @@ def get_cue_set(name: str) -> CueSet:
 
 
 def cue_columns(cue_set: CueSet) -> dict[str, Column]:
-    """The set's columns, and for a costly set the one that says how it was measured."""
-    if cue_set.stamp is None:
-        return cue_set.columns
-    meaning = f"How the {cue_set.name} cues were measured; empty if they were not"
+    """The set's columns, and the one that says how it was measured."""
+    meaning = f"How the {cue_set.name} cues were measured, and their version; empty if not"
     return cue_set.columns | {cue_set.stamp_column: text(meaning)}

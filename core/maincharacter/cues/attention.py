@@ -37,4 +37,6 @@ def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
     return split_columns(list(COLUMNS), found)
 
 
-CUE_SET = CueSet("attention", COLUMNS, _measure, stamp=lambda _: "dinov2-small 1", prepare=load)
+CUE_SET = CueSet(
+    "attention", COLUMNS, _measure, costly=True, how=lambda _: "dinov2-small", prepare=load
+)

@@ -17,7 +17,7 @@ from maincharacter.detectors.base import KEYPOINTS, Detections
 if TYPE_CHECKING:
     from maincharacter.photos.pixels import Photo
 
-CUE_VERSION = 1
+CUE_VERSION = 2  # of the table's layout; each `CueSet` has a version of its own
 KEYPOINT_NAMES = [f"{point}_{part}" for point in KEYPOINTS for part in ("x", "y", "c")]
 
 Parameters = Mapping[str, float]
@@ -32,8 +32,9 @@ class CueSet:
     Attributes:
         measure: gives an `(n,)` array per column, for a photo with `n > 0` people. NaN means that
             a cue does not apply to a person. It is called from several threads at once.
-        stamp: for a costly set, the text that its `<name>_cues` column holds once it has been
-            measured with these parameters. A set without one is measured for every method.
+        version: raised whenever the meaning of one of its cues changes.
+        costly: whether it is measured only for the methods that need it.
+        how: the model or settings by which it is measured, where its name does not say all.
         is_free: whether a costly set costs next to nothing on this photo, and is measured anyway.
         prepare: loads the set's models before a run, so that a missing one is a single error.
     """
@@ -41,13 +42,19 @@ class CueSet:
     name: str
     columns: dict[str, Column]
     measure: Callable[["Photo", Detections, Parameters], Values]
-    stamp: Callable[[Parameters], str] | None = None
+    version: int = 1
+    costly: bool = False
+    how: Callable[[Parameters], str] | None = None
     is_free: Callable[["Photo"], bool] | None = None
     prepare: Callable[[], object] | None = None
 
     @property
     def stamp_column(self) -> str:
         return f"{self.name}_cues"
+
+    def stamp(self, parameters: Parameters) -> str:
+        """What `stamp_column` holds once the set has been measured with these parameters."""
+        return f"{self.how(parameters) if self.how else self.name} {self.version}"
 
 
 class Cues:

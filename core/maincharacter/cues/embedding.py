@@ -67,6 +67,7 @@ CUE_SET = CueSet(
         for index, name in enumerate(NAMES, 1)
     },
     _measure,
-    stamp=lambda _: "dinov2-small 1",
+    costly=True,
+    how=lambda _: "dinov2-small",
     prepare=load,
 )

@@ -143,6 +143,7 @@ CUE_SET = CueSet(
         ),
     },
     _measure,
-    stamp=lambda _: "capsules 1",
+    costly=True,
+    how=lambda _: "capsules",
     prepare=_network,
 )

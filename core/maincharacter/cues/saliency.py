@@ -38,5 +38,6 @@ CUE_SET = CueSet(
     "saliency",
     {"saliency": number("Mean spectral saliency of the head, over the photo's highest")},
     _measure,
-    stamp=lambda _: "signature 1",
+    costly=True,
+    how=lambda _: "signature",
 )

@@ -37,6 +37,7 @@ CUE_SET = CueSet(
     "sharpness",
     {"sharpness": number("Mean of the Canny edges in the paper's facial rectangle, 0 to 255", 3)},
     _measure,
-    stamp=lambda parameters: "canny " + " ".join(f"{value:g}" for value in _settings(parameters)),
+    costly=True,
+    how=lambda parameters: "canny " + " ".join(f"{value:g}" for value in _settings(parameters)),
     is_free=lambda photo: max(photo.width, photo.height) < 2 * VIEW_SIZE,  # decoded whole anyway
 )

@@ -12,6 +12,7 @@ from maincharacter.errors import MainCharacterError
 from maincharacter.formats.parquet import is_parquet, read_parquet, write_parquet
 from maincharacter.formats.spreadsheet import as_csv, find_sheet
 from maincharacter.table import codebook
+from maincharacter.table.upgrades import upgraded
 
 REQUIRED = ("photo", "role", *CORNERS)
 _ROWS_AT_A_TIME = 50_000
@@ -53,7 +54,7 @@ def read_people(path: str | os.PathLike[str], only: Collection[str] | None = Non
             raise MainCharacterError(
                 f"{path}: data row {row['row']} ({row['photo']}) {message.format(**row)}"
             )
-    return table
+    return upgraded(table)
 
 
 def write_people(people: pl.DataFrame, path: str | os.PathLike[str]) -> None:

@@ -82,7 +82,7 @@ class Profile:
         if not isinstance(stored, dict) or not {"format", "method"} <= stored.keys():
             raise MainCharacterError('expected a profile: an object with "format" and "method"')
         for key, ours in (("format", FORMAT_VERSION), ("cue_version", CUE_VERSION)):
-            if (found := stored.get(key, ours)) != ours:
+            if (found := stored.get(key, ours)) not in range(1, ours + 1):
                 raise MainCharacterError(f"this release reads {key} {ours}, got {found!r}")
         if unknown := stored.keys() - set(_KEYS):
             raise MainCharacterError(f"unknown key {min(unknown)!r}; expected {', '.join(_KEYS)}")

@@ -8,7 +8,7 @@ import polars as pl
 from maincharacter.base import columns
 from maincharacter.base.columns import CORNERS, MAIN, NOBODY, OK, SIDE, UNREADABLE, WEAK
 from maincharacter.base.parallel import ordered_map
-from maincharacter.cues import CUE_SETS, CUE_VERSION, Cues, get_cue_set
+from maincharacter.cues import CUE_SETS, Cues, get_cue_set
 from maincharacter.cues.base import split_columns
 from maincharacter.cues.coding import coding_variables
 from maincharacter.detectors.base import KINDS
@@ -16,6 +16,7 @@ from maincharacter.errors import MainCharacterError, MissingCues
 from maincharacter.methods import get_method
 from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
 from maincharacter.table.columns import codebook, measured_columns, only_value, to_table
+from maincharacter.table.upgrades import upgraded
 from maincharacter.version import __version__
 
 _CHUNK_ROWS = 8192  # bounds the memory of a method's arrays, and spreads them over the cores
@@ -33,7 +34,7 @@ def rescore(
     Only `photo`, `person`, `error` and the measured columns are read, and columns that the user
     added are kept. Raises `MissingCues` if the method needs cues that were not computed.
     """
-    chosen = choose_profile(method, profile)
+    chosen, people = choose_profile(method, profile), upgraded(people)
     check_cues(people, chosen)
     ours = codebook(chosen.method)
     inputs = {"photo", "person", "error", *measured_columns(CUE_SETS)}
@@ -58,20 +59,17 @@ def rescore(
 
 def check_cues(people: pl.DataFrame, profile: Profile) -> None:
     """Refuse a table that `profile` cannot score, and say what must be done first."""
-    always = [name for name in CUE_SETS if get_cue_set(name).stamp is None]
+    always = ("geometry", "appearance")
     if absent := [
         name
         for name in ("photo", "person", "error", *measured_columns(always))
         if name not in people
     ]:
         raise MissingCues(f"the results have no column {absent[0]}: run detect to a new file")
-    if (version := only_value(people, "cue_version")) not in (None, CUE_VERSION):
-        raise MissingCues(f"the results have cue version {version}; expected {CUE_VERSION}")
     if detector := only_value(people, "detector"):
         profile.check_detector(detector)
     _check_rows(people)
     for cue_set in map(get_cue_set, get_method(profile.method).needs):
-        assert cue_set.stamp is not None
         stamp = pl.col(cue_set.stamp_column) if cue_set.stamp_column in people else pl.lit(None)
         lacking = people.lazy().filter(
             _IS_CANDIDATE & stamp.ne_missing(cue_set.stamp(profile.parameters))
