@@ -1,6 +1,6 @@
 """The `maincharacter` command.
 
-A command is a module with `register(commands)`, which adds a parser and sets `run` on it. It
+A command is a module here with `register(commands)`, which adds a parser and sets `run` on it. It
 imports its libraries inside `run`, so that help is instant. Adapters name their modules in the
 entry-point group `maincharacter.commands`.
 """
@@ -10,11 +10,11 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pkgutil import iter_modules
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.version import __version__
 
-_COMMANDS = ("detect", "rescore", "evaluate", "agreement", "fit", "report")
 EXIT_BAD_INPUT, EXIT_INTERRUPTED = 2, 130
 
 
@@ -42,9 +42,11 @@ def _parser(command: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in _COMMANDS:
-        import_module(f"maincharacter.cli.{name}").register(commands)
-    if command not in _COMMANDS:
+    ours = [module.name for module in iter_modules(__path__)]
+    for name in sorted(ours, key=lambda name: (name != "detect", name)):
+        if register := getattr(import_module(f"{__name__}.{name}"), "register", None):
+            register(commands)
+    if command not in ours:
         from importlib.metadata import entry_points
 
         for entry_point in entry_points(group="maincharacter.commands"):
