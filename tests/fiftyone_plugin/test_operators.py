@@ -10,8 +10,8 @@ from fiftyone.operators.delegated import DelegatedOperationService
 from fiftyone_support import SHARES_MONGODB, fo, people_in, people_of
 from maincharacter import write_people
 from maincharacter.evaluation.text import Table
-from maincharacter_fiftyone import PLUGIN
-from maincharacter_fiftyone.app import markdown, operators
+from maincharacter_fiftyone import PLUGIN, operators
+from maincharacter_fiftyone.app import markdown
 
 pytestmark = [SHARES_MONGODB, pytest.mark.usefixtures("linked")]
 
