@@ -1,19 +1,20 @@
-"""The folder of model files, the checked download of the pose weights, and the graph cache."""
+"""The default pose weights, and the cache of the graphs that are built from weights."""
 
-import hashlib
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from maincharacter.base.files import replacing
-from maincharacter.errors import MainCharacterError, WeightsUnavailable
+from maincharacter.errors import MainCharacterError
+from maincharacter.models.downloads import HUB, published_file
+from maincharacter.models.downloads import file_sha256 as file_sha256
+from maincharacter.models.downloads import models_folder as models_folder
 
 POSE_FILE = "yolo11n-pose.pt"
 POSE_SHA256 = "869e83fcdffdc7371fa4e34cd8e51c838cc729571d1635e5141e3075e9319dc0"
 POSE_URLS = (
     f"https://github.com/ultralytics/assets/releases/download/v8.3.0/{POSE_FILE}",
-    f"https://huggingface.co/Ultralytics/YOLO11/resolve/main/{POSE_FILE}",
+    f"{HUB}/Ultralytics/YOLO11/resolve/main/{POSE_FILE}",
 )
 _GRAPH_VERSION = 1  # raise it when `build_pose_graph` changes, so that cached graphs are rebuilt
 
@@ -22,33 +23,9 @@ _GRAPH_VERSION = 1  # raise it when `build_pose_graph` changes, so that cached g
 graphs_in_use: dict[str, Callable[[], bytes]] = {}
 
 
-def models_folder() -> Path:
-    if folder := os.environ.get("MAINCHARACTER_MODELS"):
-        return Path(folder).expanduser()
-    import platformdirs
-
-    return platformdirs.user_cache_path("maincharacter")
-
-
-def file_sha256(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise MainCharacterError(f"{path}: {error.strerror}") from error
-
-
 def default_checkpoint() -> Path:
     """The official YOLO11n-pose checkpoint, downloaded if the models folder lacks it."""
-    path = models_folder() / POSE_FILE
-    if not path.exists():
-        _download(path)
-    elif file_sha256(path) != POSE_SHA256:
-        raise MainCharacterError(
-            f"{path}: damaged, or not the official file (its SHA-256 differs). Delete it to "
-            "download it again, or name it with --detector to use it as it is."
-        )
-    return path
+    return published_file(POSE_FILE, POSE_SHA256, POSE_URLS)
 
 
 def cached_graph(name: str, build: Callable[[], bytes]) -> bytes:
@@ -78,36 +55,3 @@ def _build_pose_graph(checkpoint: Path, min_confidence: float) -> bytes:
         return build_pose_graph(read_checkpoint(checkpoint), min_confidence)
     except Exception as error:  # a foreign pickle can fail in any way
         raise MainCharacterError(f"{checkpoint}: not a YOLO11 pose checkpoint: {error}") from error
-
-
-def _download(path: Path) -> None:
-    import pooch
-
-    pooch.get_logger().setLevel("WARNING")
-    downloader = pooch.HTTPDownloader(progressbar=True, timeout=15)
-    causes = []
-    for url in POSE_URLS:
-        try:
-            pooch.retrieve(url, POSE_SHA256, path.name, path.parent, downloader=downloader)
-            return
-        except ValueError:
-            causes.append("the file that came has the wrong SHA-256")
-        except OSError as error:
-            causes.append(_cause(error))
-    raise WeightsUnavailable(
-        f"{POSE_FILE} is not in {path.parent} and cannot be downloaded "
-        f"({'; '.join(dict.fromkeys(causes))}). Get it from {POSE_URLS[0]} and put it in that "
-        "folder, or name another folder in MAINCHARACTER_MODELS."
-    )
-
-
-def _cause(error: OSError) -> str:
-    import requests
-
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        return f"HTTP {error.response.status_code}"
-    if isinstance(error, requests.exceptions.ChunkedEncodingError):
-        return "the download was cut short"
-    if isinstance(error, requests.RequestException):
-        return "no connection"
-    return error.strerror or str(error)
