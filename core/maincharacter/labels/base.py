@@ -9,8 +9,9 @@ import polars as pl
 
 from maincharacter.base.columns import CORNERS, MAIN, SIDE
 from maincharacter.errors import MainCharacterError
+from maincharacter.labels.variables import PHOTO, Codebook, Variable
 
-MAX_PEOPLE_PER_PHOTO = 2000
+MAX_PEOPLE_PER_PHOTO, MAX_CODED_VARIABLES = 2000, 500
 KEY = ["photo", "annotator"]
 REVIEWS = {
     "photo": pl.String,
@@ -30,6 +31,7 @@ PEOPLE = {
     "votes": pl.Int64,
     "voters": pl.Int64,
 }
+CODE = "code:"  # starts the name of a column that holds a variable
 Rows = pl.DataFrame | Iterable[Mapping[str, Any]]
 
 
@@ -45,6 +47,8 @@ class Labels:
         people: a row for each box, with the columns of `PEOPLE`. `id` is the adapter's own, and
             `votes` of `voters` chose the person, where the file sums up several opinions.
         left_out: counts of what was not taken as a judgement, by reason.
+
+    Both tables have a further text column, `CODE` and its name, for each variable that was coded.
     """
 
     reviews: pl.DataFrame
@@ -53,7 +57,10 @@ class Labels:
 
     @classmethod
     def of(cls, reviews: Rows, people: Rows, left_out: Counter[str] | None = None) -> Self:
-        """Validated labels. Only photo and annotator, and for people role and box, are required."""
+        """Validated labels. Only photo and annotator, and for people role and box, are required.
+
+        A row given as a mapping may have `codes`, the values of its variables by their names.
+        """
         seen, drawn = _conformed(reviews, REVIEWS), _conformed(people, PEOPLE)
         x1, y1, x2, y2 = (pl.col(corner) for corner in CORNERS)
         faults = {
@@ -100,6 +107,27 @@ class Labels:
         return self.of(
             self.reviews.with_columns(change), self.people.with_columns(change), self.left_out
         )
+
+    def coded(self, variables: Codebook) -> Self:
+        """With just those of `variables` that anyone coded, named and spelled as they have it.
+
+        A variable of photos is in `reviews`, also where the file gave it on a person's row.
+        """
+        reviews, people = self.reviews.select(*REVIEWS), self.people.select(*PEOPLE)
+        for variable in variables:
+            name, of_people = CODE + variable.name, _codes(self.people, variable)
+            if variable.describes == PHOTO:
+                both = pl.concat([_codes(self.reviews, variable), of_people]).drop_nulls().unique()
+                if (twice := both.filter(pl.struct(KEY).is_duplicated())).height:
+                    raise MainCharacterError(
+                        f"{twice['photo'].min()!s} has two values of {variable.name}, "
+                        "which describes the whole photo"
+                    )
+                if both.height:
+                    reviews = reviews.join(both, on=KEY, how="left", maintain_order="left")
+            elif of_people[name].count():
+                people = people.with_columns(of_people[name])
+        return replace(self, reviews=reviews, people=people)
 
     def in_frames(self, frames: pl.DataFrame) -> Self:
         """With the boxes scaled to each `photo`'s `width` and `height` in `frames`."""
@@ -152,9 +180,38 @@ def require_roles(found: Iterable[str], main_label: str | None) -> None:
         )
 
 
+def code_columns(table: pl.DataFrame) -> list[str]:
+    return [name for name in table.columns if name.startswith(CODE)]
+
+
+def _codes(table: pl.DataFrame, variable: Variable) -> pl.DataFrame:
+    """`KEY` and the variable's column, which files that were combined may each have spelled."""
+    found = [table[name] for name in code_columns(table) if variable.column_in([name], CODE)]
+    cells = [pl.lit(variable.spelled(column, table["photo"])) for column in found]
+    value = pl.coalesce(*cells, pl.lit(None, pl.String))
+    return table.select(*KEY, value.alias(CODE + variable.name))
+
+
 def _conformed(rows: Rows, schema: Mapping[str, Any]) -> pl.DataFrame:
-    table = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(list(rows), schema)
+    table = rows if isinstance(rows, pl.DataFrame) else _as_table(list(rows), schema)
     absent = {name: pl.lit(None) for name in schema if name not in table}
     return table.with_columns(**absent).select(
-        pl.col(name).cast(dtype) for name, dtype in schema.items()
+        *(pl.col(name).cast(dtype) for name, dtype in schema.items()),
+        pl.selectors.starts_with(CODE).cast(pl.String),
     )
+
+
+def _as_table(rows: list[Mapping[str, Any]], schema: Mapping[str, Any]) -> pl.DataFrame:
+    codes = [row.get("codes") or {} for row in rows]
+    names = dict.fromkeys(name for of_row in codes for name in of_row)
+    if len(names) > MAX_CODED_VARIABLES:
+        raise MainCharacterError(f"has more than the limit of {MAX_CODED_VARIABLES} variables")
+    return pl.DataFrame(rows, schema).with_columns(
+        pl.Series(CODE + name, [_as_code(of_row.get(name)) for of_row in codes], pl.String)
+        for name in names
+    )
+
+
+def _as_code(value: object) -> str | None:
+    """A list or a mapping is no category, and CVAT has a word of its own for none."""
+    return str(value) if isinstance(value, str | int | float) and value != "__undefined__" else None
