@@ -21,6 +21,7 @@ REVIEWS = {
     "clear": pl.Boolean,
     "content_hash": pl.String,
     "route": pl.String,
+    "ground_truth": pl.Boolean,
 }
 PEOPLE = {
     "photo": pl.String,
@@ -43,7 +44,7 @@ class Labels:
         reviews: a row for each photo that an annotator looked at, with the columns of `REVIEWS`.
             `width` and `height` are the frame of that review's boxes: the photo's size, 1 and 1
             for boxes given as shares of it, or null for pixels of an unstated size. `route` says
-            how the photo came to be reviewed.
+            how the photo came to be reviewed. `ground_truth` marks one that settles the others.
         people: a row for each box, with the columns of `PEOPLE`. `id` is the adapter's own, and
             `votes` of `voters` chose the person, where the file sums up several opinions.
         left_out: counts of what was not taken as a judgement, by reason.

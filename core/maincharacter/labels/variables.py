@@ -23,6 +23,7 @@ _LEVELS = {
 }
 _RESERVED = {*columns.RESULT, *columns.PHOTO, *columns.METHOD, *columns.DETECTOR}
 _RESERVED |= {"annotator", "reviewer", "reviewed", "corrected", "recheck", "clear", "route"}
+_RESERVED |= {"ground_truth"}
 _TICKS = {"true": "yes", "false": "no"}  # a labelling tool's check box, or a spreadsheet's
 
 
