@@ -22,6 +22,7 @@ REVIEWS = {
     "content_hash": pl.String,
     "route": pl.String,
     "ground_truth": pl.Boolean,
+    "exported_as": pl.String,
 }
 PEOPLE = {
     "photo": pl.String,
@@ -45,6 +46,7 @@ class Labels:
             `width` and `height` are the frame of that review's boxes: the photo's size, 1 and 1
             for boxes given as shares of it, or null for pixels of an unstated size. `route` says
             how the photo came to be reviewed. `ground_truth` marks one that settles the others.
+            `exported_as` is the name that a labelling tool gave to its copy of the photo.
         people: a row for each box, with the columns of `PEOPLE`. `id` is the adapter's own, and
             `votes` of `voters` chose the person, where the file sums up several opinions.
         left_out: counts of what was not taken as a judgement, by reason.
