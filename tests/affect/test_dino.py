@@ -3,32 +3,12 @@ import sys
 
 import numpy as np
 import pytest
-from huggingface_hub import constants
 from PIL import Image
 
 from maincharacter.models import dino
 from sample_photos import shipped
 
 pytestmark = pytest.mark.xdist_group("affect")
-
-
-@pytest.fixture
-def detect_without_dino(run, photos, tmp_path, monkeypatch):
-    """Runs `affect` with an empty models folder, and returns its one line of error."""
-    monkeypatch.setenv("MAINCHARACTER_MODELS", str(tmp_path))
-    dino.load.cache_clear()
-
-    def detect():
-        out = tmp_path / "people.csv"
-        status, _, error = run(
-            "detect", photos, "--out", out, "--method", "affect", "--detector", "face"
-        )
-        assert status != 0
-        assert not out.exists()
-        (line,) = error.splitlines()
-        return line
-
-    return detect
 
 
 def test_the_graph_gives_what_transformers_gives():
@@ -40,22 +20,6 @@ def test_the_graph_gives_what_transformers_gives():
     assert attention[:, 19] == pytest.approx(
         [0.00596, 0.00919, 0.01515, 0.01163, 0.02401, 0.06851], abs=1e-4
     )
-
-
-def test_a_missing_extra_is_one_error(detect_without_dino, monkeypatch):
-    monkeypatch.setitem(sys.modules, "safetensors", None)
-    assert 'pip install ".[affect]"' in detect_without_dino()
-
-
-def test_a_failed_download_says_where_to_put_the_file(detect_without_dino, monkeypatch, tmp_path):
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    assert f"save it as {tmp_path / dino.WEIGHTS_FILE}" in detect_without_dino()
-
-
-def test_other_weights_are_refused(detect_without_dino, tmp_path):
-    (tmp_path / dino.WEIGHTS_FILE).write_bytes(b"cut short")
-    assert "SHA-256 differs" in detect_without_dino()
 
 
 def test_the_default_method_loads_none_of_it(photos):

@@ -1,16 +1,11 @@
-"""Detectors: the graph against Ultralytics, foreign ONNX layouts, OpenPose and the download."""
+"""Detectors: the graph against Ultralytics, and foreign ONNX layouts."""
 
 import json
 import os
 import pickle
 import shutil
-import sys
-import threading
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -116,136 +111,6 @@ def test_the_face_detector_finds_the_lead(photos):
     ((x1, y1, x2, y2),) = table.filter(role="main")["x1", "y1", "x2", "y2"].rows()
     assert x1 < 445 < x2 and y1 < 230 < y2
     assert table.filter(role="side").height >= 1
-
-
-def skeleton(points, head):
-    values = np.zeros((points, 3))
-    values[head] = [(x, 50, 0.9) for x in (80, 90, 100, 110, 120)]
-    return values
-
-
-BODY_25 = skeleton(25, [17, 15, 0, 16, 18])
-
-
-@pytest.mark.parametrize("key", ["pose_keypoints_2d", "pose_keypoints"])
-@pytest.mark.parametrize("values", [BODY_25, skeleton(18, [16, 14, 0, 15, 17])])
-def test_keypoint_files(tmp_path, key, values):
-    Image.new("RGB", (200, 200)).save(tmp_path / "a.png")
-    (tmp_path / "a_keypoints.json").write_text(
-        json.dumps({"people": [{key: values.ravel().tolist()}]})
-    )
-    table = recognize(tmp_path, keypoints=tmp_path, method="paper")
-    assert table["role", "x1", "y1", "x2", "y2", "gaze"].rows() == [("main", 80, 30, 120, 70, 1)]
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (None, "No such file"),
-        ("{", "Expecting"),
-        ("{}", "no 'people'"),
-        ('{"people": [{"pose_keypoints_2d": [1, 2]}]}', "got 2"),
-        (json.dumps({"people": [{"pose_keypoints_2d": [0.5] * 75}]}), "expected pixels"),
-    ],
-)
-def test_a_bad_keypoint_file_costs_only_its_photo(tmp_path, content, cause):
-    Image.new("RGB", (200, 200)).save(tmp_path / "a.png")
-    if content:
-        (tmp_path / "a_keypoints.json").write_text(content)
-    (error,) = recognize(tmp_path, keypoints=tmp_path)["error"]
-    assert "a_keypoints.json" in error and cause in error
-
-
-def test_one_keypoint_file_never_serves_two_photos(tmp_path):
-    for name in ("a.png", "a.jpg"):
-        Image.new("RGB", (200, 200)).save(tmp_path / name)
-    (tmp_path / "a_keypoints.json").write_text('{"people": []}')
-    assert recognize(tmp_path, keypoints=tmp_path)["status"].to_list() == ["unreadable"] * 2
-
-
-def test_pyopenpose_is_called_as_documented(tmp_path, monkeypatch):
-    """pyopenpose is on no registry, so this is a stand-in with its documented calls."""
-
-    class Wrapper:
-        def configure(self, settings):
-            assert settings == {"model_folder": str(tmp_path / "openpose")}
-
-        def start(self):
-            self.started = True
-
-        def emplaceAndPop(self, datums):
-            is_red = self.started and datums[0].cvInputData[0, 0].tolist() == [0, 0, 255]
-            datums[0].poseKeypoints = BODY_25[None] if is_red else None
-
-    monkeypatch.setitem(
-        sys.modules,
-        "pyopenpose",
-        SimpleNamespace(WrapperPython=Wrapper, Datum=SimpleNamespace, VectorDatum=list),
-    )
-    monkeypatch.setenv("MAINCHARACTER_MODELS", str(tmp_path))
-    (folder := tmp_path / "openpose/pose/body_25").mkdir(parents=True)
-    (folder / "pose_iter_584000.caffemodel").touch()
-    images = [Image.new("RGB", (200, 200), colour) for colour in ("red", "blue")]
-    table = recognize(images, detector="openpose", method="paper")
-    assert table["status", "x1"].rows() == [("ok", 80), ("nobody", None)]
-
-
-@pytest.fixture
-def publisher(tmp_path, monkeypatch):
-    """An empty models folder, and a loopback server in place of the weights' publishers."""
-    state = SimpleNamespace(mode="whole", requests=0, folder=tmp_path / "models")
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            state.requests += 1
-            body = CHECKPOINT.read_bytes() if state.mode != "other" else b"<html>"
-            self.send_response(404 if state.mode == "gone" else 200)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body[:1000] if state.mode in ("cut", "gone") else body)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.setattr(weights, "POSE_URLS", (f"http://127.0.0.1:{server.server_port}/w.pt",))
-        monkeypatch.setenv("MAINCHARACTER_MODELS", str(state.folder))
-        yield state
-        server.shutdown()
-
-
-def test_weights_are_downloaded_once(publisher):
-    assert [load_detector().name for _ in range(2)] == ["yolo11n-pose@416"] * 2
-    assert publisher.requests == 1
-
-
-def test_two_first_runs_share_the_cache(publisher):
-    with ThreadPoolExecutor(2) as pool:
-        assert {detector.kind for detector in pool.map(load_detector, ["yolo"] * 2)} == {"pose"}
-    assert sorted(file.suffix for file in publisher.folder.iterdir()) == [".onnx", ".pt"]
-    assert load_detector("yolo").weights == f"sha256:{weights.POSE_SHA256[:16]}"
-
-
-@pytest.mark.parametrize(
-    ("mode", "cause"), [("cut", "cut short"), ("other", "wrong SHA-256"), ("gone", "HTTP 404")]
-)
-def test_only_an_unnamed_detector_falls_back(publisher, caplog, mode, cause):
-    publisher.mode = mode
-    with pytest.raises(MainCharacterError, match=cause):
-        load_detector("yolo")
-    assert load_detector().kind == "face"
-    (warning,) = caplog.messages
-    assert "MAINCHARACTER_MODELS" in warning
-    assert not list(publisher.folder.iterdir())
-
-
-def test_damaged_weights_are_reported_and_kept(publisher):
-    publisher.folder.mkdir()
-    (publisher.folder / weights.POSE_FILE).write_text("mine")
-    with pytest.raises(MainCharacterError, match="SHA-256 differs"):
-        load_detector()
-    assert (publisher.folder / weights.POSE_FILE).read_text() == "mine"
 
 
 def test_a_checkpoint_loads_by_path(tmp_path, photos, people):

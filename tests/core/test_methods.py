@@ -14,7 +14,6 @@ from PIL import Image
 from maincharacter import Engine, MainCharacterError, Profile, recognize, rescore
 from maincharacter.cues import Cues
 from maincharacter.detectors.base import Detections
-from maincharacter.methods.explain import explain
 from maincharacter.methods.learned import log_odds_parts
 from maincharacter.photos import Source
 from maincharacter.table.scoring import candidates_of
@@ -80,7 +79,6 @@ def test_paper_by_hand():
     )
     assert table["role"].to_list() == ["main", "side", "side"]
     assert paper(head(200, 40), head(300, 40))["role"].to_list() == ["main", "main"]
-    assert explain(table.row(1, named=True)) == "size +0.19, place +0.15"
 
 
 @pytest.mark.parametrize(

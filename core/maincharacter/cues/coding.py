@@ -51,6 +51,7 @@ COLUMNS = {
     name: text(f"{variable.meaning}: {', '.join(variable.values)}; empty if unknown")
     for name, variable in VARIABLES.items()
 }
+ORIGIN = "Contact, angle and distance follow from the detected keypoints by fixed rules."
 _CHOICES = {name: pl.Series(name, [*v.values, None]) for name, v in VARIABLES.items()}
 
 # Set on a model-labelled sample of captions-train. A head is the side of the head rectangle.

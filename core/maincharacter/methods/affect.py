@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
+import polars as pl
 
 from maincharacter.base import boxes
 from maincharacter.base.arrays import Floats, Groups
@@ -12,7 +13,7 @@ from maincharacter.cues import embedding, expression
 from maincharacter.cues.anatomy import body_box
 from maincharacter.cues.base import Cues, Parameters
 from maincharacter.methods.base import Decision, Method, Parameter
-from maincharacter.methods.baselines import name_one
+from maincharacter.methods.baselines import GHOSH_AND_DHALL, name_one, one_named
 from maincharacter.methods.learned import probability
 from maincharacter.models import DATA_FOLDER
 
@@ -72,6 +73,14 @@ def decide(cues: Cues, parameters: Parameters) -> Decision:
     return decide_with(cues, _weights(pooling), pooling, KINDS)
 
 
+def _rule(is_main: pl.Expr, _: Parameters) -> pl.Expr:
+    return (
+        pl.when(~is_main & (pl.col("top_three") == 0))
+        .then(pl.lit("the face is not among the photo's three most intense"))
+        .otherwise(one_named(is_main, "the highest influence among the most intense faces"))
+    )
+
+
 @cache
 def _weights(pooling: str) -> Weights:
     with np.load(MODELS[pooling], allow_pickle=False) as arrays:
@@ -82,6 +91,7 @@ METHOD = Method(
     "affect",
     "Ghosh and Dhall: the one most influential person among the three most intense faces",
     decide,
+    _rule,
     {
         "max_pooling": Parameter(
             0, 0, 1, "0 pools the faces by their mean, 1 by their maximum", False
@@ -90,4 +100,6 @@ METHOD = Method(
     {"top_three": whole("1 if the face is among the photo's three most intense, else 0")},
     needs=("expression", "embedding"),
     models=(*MODELS.values(), embedding.PROJECTION, expression.MODEL),
+    training="faces of FER2013, and photographs of Flickr30k with labels derived from captions",
+    references=(GHOSH_AND_DHALL,),
 )

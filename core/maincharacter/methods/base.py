@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import polars as pl
+
 from maincharacter.base.arrays import Bools, Floats
 from maincharacter.base.columns import Column
 from maincharacter.cues.base import Cues, Parameters, Values
@@ -59,6 +61,15 @@ class Examples:
 
 # Gives fitted parameters for each `(n,)` mask of training rows, from the starting parameters.
 Fitter = Callable[[Cues, Examples, list[Bools], Parameters], list[dict[str, float]]]
+# Gives the clause that names the deciding rule, from whether each row is main and its columns.
+Rule = Callable[[pl.Expr, Parameters], pl.Expr]
+
+
+def score_beside(*thresholds: float) -> pl.Expr:
+    """The score as text, to two decimals unless that would look like one of the thresholds."""
+    score = pl.col("score")
+    is_near = pl.any_horizontal((score - threshold).abs() < 0.01 for threshold in thresholds)
+    return pl.when(is_near).then(score).otherwise(score.round(2)).cast(pl.String)
 
 
 @dataclass(frozen=True)
@@ -66,13 +77,17 @@ class Method:
     """`needs` names the costly cue sets that `decide` reads, and `models` its shipped files.
 
     Columns named `why_<term>` explain the score: see `maincharacter.methods.explain`.
+    `training` names what its models learned from, and `references` the work that it builds on.
     """
 
     name: str
     summary: str
     decide: Callable[[Cues, Parameters], Decision]
+    rule: Rule
     parameters: dict[str, Parameter]
     columns: dict[str, Column] = field(default_factory=dict)
     needs: tuple[str, ...] = ()
     models: tuple[Path, ...] = ()
     fit: Fitter | None = None
+    training: str = ""
+    references: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import polars as pl
 
 from maincharacter.base import boxes
 from maincharacter.base.arrays import Bools, Floats
@@ -10,6 +11,10 @@ from maincharacter.cues.anatomy import seen_points
 from maincharacter.cues.base import Cues, Parameters
 from maincharacter.detectors.base import NOSE
 from maincharacter.methods.base import DETECTION_PARAMETERS, Decision, Method
+
+GHOSH_AND_DHALL = (
+    "Ghosh and Dhall. Role of Group Level Affect to Find the Most Influential Person in Images."
+)
 
 
 def name_one(cues: Cues, score: Floats, shown: Bools) -> Decision:
@@ -21,6 +26,12 @@ def name_one(cues: Cues, score: Floats, shown: Bools) -> Decision:
     return Decision(np.where(shown, score, np.nan), main, shown, cues.box("head"), lead)
 
 
+def one_named(is_main: pl.Expr, what: str) -> pl.Expr:
+    """The rule of a method that names the one person with `what`."""
+    who = pl.when(is_main).then(pl.lit("this person")).otherwise(pl.lit("someone else"))
+    return pl.format(f"{{}} has {what}", who)
+
+
 def _baseline(
     name: str, summary: str, merit: Callable[[Cues], Floats], needs: tuple[str, ...] = ()
 ) -> Method:
@@ -28,7 +39,15 @@ def _baseline(
         shown = cues.confident(parameters) & cues.repeats.best(cues["confidence"])
         return name_one(cues, cues.groups.relative(np.where(shown, merit(cues), 0.0)), shown)
 
-    return Method(name, f"Baseline: {summary}", decide, DETECTION_PARAMETERS, needs=needs)
+    return Method(
+        name,
+        f"Baseline: {summary}",
+        decide,
+        lambda is_main, _: one_named(is_main, summary),
+        DETECTION_PARAMETERS,
+        needs=needs,
+        references=(GHOSH_AND_DHALL,),
+    )
 
 
 def _nearness(cues: Cues) -> Floats:

@@ -5,6 +5,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from maincharacter.base.arrays import Bools, Floats
 from maincharacter.base.columns import number
@@ -18,6 +19,7 @@ from maincharacter.methods.base import (
     Examples,
     Method,
     Parameter,
+    score_beside,
 )
 from maincharacter.methods.company import company_features
 from maincharacter.methods.features import Features, Scene, own_features
@@ -107,6 +109,18 @@ def choose(
     )
 
 
+def _rule(is_main: pl.Expr, parameters: Parameters) -> pl.Expr:
+    threshold = parameters["threshold"]
+    score, over = score_beside(threshold), f"over the threshold of {threshold:g}"
+    return (
+        pl.when(~is_main)
+        .then(pl.format(f"the probability of {{}} is not {over} and someone is likelier", score))
+        .when(pl.col("score") > threshold)
+        .then(pl.format(f"the probability of {{}} is {over}", score))
+        .otherwise(pl.format(f"the likeliest, at {{}}, in a photo where nobody is {over}", score))
+    )
+
+
 def plainly_peopled(cues: Cues) -> Bools:
     """Whether the photo has a confident detection with a face, a head or a shoulder."""
     has_top = seen_points(cues.people)[:, : RIGHT_SHOULDER + 1].any(axis=1) | (cues.kind == "face")
@@ -178,7 +192,7 @@ def sum_of_terms(
         for term, what in terms.items()
     }
     decide, fit = partial(_decide, terms, split), partial(_fit, terms, split)
-    return Method(name, summary, decide, _parameters(terms), reasons, needs, models, fit)
+    return Method(name, summary, decide, _rule, _parameters(terms), reasons, needs, models, fit)
 
 
 METHOD = sum_of_terms(

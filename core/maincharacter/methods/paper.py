@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from maincharacter.base import boxes
 from maincharacter.base.arrays import Bools, Floats, ratio
@@ -11,7 +12,14 @@ from maincharacter.cues.anatomy import HEAD_POINTS, facial_rectangle, seen_point
 from maincharacter.cues.base import Cues, Parameters, Values
 from maincharacter.cues.sharpness import SETTINGS
 from maincharacter.detectors.base import LEFT_EAR, LEFT_EYE, NOSE, RIGHT_EAR, RIGHT_EYE, Detections
-from maincharacter.methods.base import DETECTION_PARAMETERS, Decision, Examples, Method, Parameter
+from maincharacter.methods.base import (
+    DETECTION_PARAMETERS,
+    Decision,
+    Examples,
+    Method,
+    Parameter,
+    score_beside,
+)
 
 _TERMS = {"area": "size", "sharpness": "sharpness", "position": "place"}
 _TRIALS = 600
@@ -69,6 +77,23 @@ def fit(
     return [
         dict(zip(names, trials[best].tolist(), strict=True)) for best in np.argmax(merits, axis=0)
     ]
+
+
+def _rule(is_main: pl.Expr, parameters: Parameters) -> pl.Expr:
+    usual, pair = parameters["threshold"], parameters["pair_threshold"]
+    score, gate = score_beside(usual, pair), pl.col("gate").cast(pl.String)
+    over = f"over the threshold of {usual:g}, or {pair:g} between two people"
+    all_gated = pl.col("all_gated") == 1
+    waived = pl.when(all_gated).then(pl.lit("everyone is gated, so the gate is ignored, and "))
+    return waived.otherwise(pl.lit("")) + (
+        pl.when(gate.is_not_null() & ~all_gated)
+        .then(pl.format('the gate "{}" sets the score to 0', gate))
+        .when(~is_main)
+        .then(pl.format(f"the score of {{}} is not {over}", score))
+        .when(pl.col("score").is_in([0.0, 1.0]))
+        .then(pl.lit("the score is the photo's highest"))
+        .otherwise(pl.format(f"the score of {{}} is {over}", score))
+    )
 
 
 def _rank(
@@ -140,6 +165,7 @@ METHOD = Method(
     "paper",
     "Seker et al.: a weighted sum of face area, sharpness and position, gated by gaze",
     decide,
+    _rule,
     {
         "area_weight": Parameter(3.5, 0, 10, "Weight of the facial rectangle's area"),
         "sharpness_weight": Parameter(3.0, 0, 10, "Weight of its sharpness"),
@@ -173,4 +199,5 @@ METHOD = Method(
     },
     needs=("sharpness",),
     fit=fit,
+    references=("Seker et al. Automatic Main Character Recognition for Photographic Studies.",),
 )
