@@ -1,5 +1,6 @@
 """A small builder of ONNX graphs, and convolutions read from a checkpoint."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,6 +9,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 from maincharacter.base.arrays import Floats
 from maincharacter.models.checkpoint import Module
+
+Shape = Sequence[int | str]
+_ANY_IMAGE = (1, 3, "height", "width")
 
 
 @dataclass(frozen=True)
@@ -74,14 +78,16 @@ class Graph:
         value = self.op("Conv", value, conv.weight, conv.bias, **settings)
         return self.silu(value) if conv.silu else value
 
-    def serialize(self, image: str, outputs: dict[str, list[int | str]]) -> bytes:
-        """The model, with a free height and width for its one input. `outputs` has shapes."""
+    def serialize(
+        self, image: str, outputs: Mapping[str, Shape], shape: Shape = _ANY_IMAGE
+    ) -> bytes:
+        """The model, whose one input has the `shape`. `outputs` has shapes too."""
         describe = helper.make_tensor_value_info
         graph = helper.make_graph(
             self._nodes,
             "network",
-            [describe(image, TensorProto.FLOAT, [1, 3, "height", "width"])],
-            [describe(name, TensorProto.FLOAT, shape) for name, shape in outputs.items()],
+            [describe(image, TensorProto.FLOAT, shape)],
+            [describe(name, TensorProto.FLOAT, sides) for name, sides in outputs.items()],
             self._constants,
         )
         opsets = [helper.make_opsetid("", 17)]

@@ -1,0 +1,1 @@
+"""Finding and coding main characters by how they appear. It identifies nobody."""
