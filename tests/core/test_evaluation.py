@@ -85,6 +85,18 @@ def test_a_bystander_inside_a_body_box_gets_no_credit():
     assert match(figures(face), figures(lead)).tolist() == [-1]
 
 
+@pytest.mark.parametrize(
+    ("face", "body", "is_same"),
+    [
+        ((150, 134, 199, 183), (43, 64, 422, 271), True),  # the body takes in a neighbour's arm
+        ((100, 80, 150, 130), (60, 70, 200, 240), True),  # the body is cut off at the chest
+        ((30, 100, 60, 130), (10, 80, 70, 480), False),  # someone smaller, behind the lead
+    ],
+)
+def test_a_badly_detected_body_matches_if_the_face_suits_the_box(face, body, is_same):
+    assert (match(figures(face, bodies=[body]), figures((1, 59, 248, 489)))[0] == 0) == is_same
+
+
 @given(seeds)
 def test_matching_is_one_to_one_and_ignores_order_and_stretch(seed):
     random = np.random.default_rng(seed)

@@ -16,8 +16,8 @@ from maincharacter.base.arrays import Bools, Floats, Groups, Ints, ratio
 from maincharacter.base.columns import box_names
 
 _ALIKE_AREAS = 9  # up to this ratio, two boxes can both be of the head
-_SURE_BODY_IOU, _FAIR_BODY_IOU = 0.5, 0.3
-_MAX_BODY_TO_FACE = 300  # a standing adult's box is about 50 faces
+_SURE_BODY_IOU, _FAIR_BODY_IOU, _POOR_BODY_IOU = 0.5, 0.3, 0.2
+_USUAL_BODY_TO_FACE, _MAX_BODY_TO_FACE = 64, 300  # a standing adult's box is about 50 faces
 _PAIRS_AT_A_TIME = 1 << 18
 
 
@@ -75,19 +75,22 @@ def fit(box: Floats, body: Floats, other: Floats) -> Floats:
     alike = inside & (share >= 1 / _ALIKE_AREAS)
     as_heads = np.where(alike | (box == other).all(axis=1), 0.1 + boxes.iou(box, other), 0.0)
 
-    # The other box is around the body. With the person's own body at hand, the two must overlap.
+    # The other box is around the body. Then the smaller must be where a face would be.
+    is_placed = inside & (np.abs(across - 0.5) < 0.42) & (down < np.where(share > 0.02, 0.7, 0.45))
+
+    # With the person's own body at hand, the two must overlap. A detected body may be cut short or
+    # take in a neighbour, so the better the face suits the box, the less overlap is asked for.
     has_body = ~np.isnan(body[:, 0]) & is_smaller[:, 0]
     overlap = np.nan_to_num(boxes.iou(body, other))
-    within_body = boxes.overlap(body, other) >= 0.8 * boxes.area(other)
-    same_body = (overlap >= _SURE_BODY_IOU) | (inside & ((overlap >= _FAIR_BODY_IOU) | within_body))
-    as_bodies = np.where(has_body & same_body, 0.1 + overlap, 0.0)
+    suits = is_placed & (share >= 1 / _USUAL_BODY_TO_FACE)
+    needed = np.select([suits, inside], [_POOR_BODY_IOU, _FAIR_BODY_IOU], _SURE_BODY_IOU)
+    within_body = inside & (boxes.overlap(body, other) >= 0.8 * boxes.area(other))
+    as_bodies = np.where(has_body & ((overlap >= needed) | within_body), 0.1 + overlap, 0.0)
 
-    # Without it, the smaller box must be where a face would be, and of a size to belong.
-    plausible = (share >= 1 / _MAX_BODY_TO_FACE) & (down < np.where(share > 0.02, 0.7, 0.45))
+    # Without it, the face must also be of a size to belong.
+    plausible = ~has_body & is_placed & (share >= 1 / _MAX_BODY_TO_FACE)
     placed = (1 - 2 * np.abs(across - 0.5)) * (1 - down) * np.minimum(1, share * 40)
-    as_part = np.where(
-        ~has_body & inside & plausible & (np.abs(across - 0.5) < 0.42), 0.01 + 0.3 * placed, 0.0
-    )
+    as_part = np.where(plausible, 0.01 + 0.3 * placed, 0.0)
     return np.maximum.reduce([as_heads, as_bodies, as_part])
 
 
