@@ -1,4 +1,4 @@
-"""`agreement`: how far annotators, and the model as one more, agree on who is main."""
+"""`agreement`: how far annotators, and the model as one more, agree on roles and variables."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -12,7 +12,8 @@ from maincharacter.evaluation.intervals import Estimate, bootstrap
 from maincharacter.evaluation.outcomes import complete, f1_score, photos_of
 from maincharacter.evaluation.text import Table, as_text
 from maincharacter.evaluation.units import align, join_units, numbered
-from maincharacter.labels.base import KEY, Labels
+from maincharacter.labels.base import CODE, KEY, Labels
+from maincharacter.labels.variables import PHOTO, Codebook, Variable, with_ours
 
 MODEL = "model"
 _READINGS = {0.8: "reliable (0.8 or more)", 0.667: "for tentative conclusions only (0.667 to 0.8)"}
@@ -40,6 +41,16 @@ class Dispute:
 
 
 @dataclass(frozen=True)
+class Reliability:
+    """A variable's alpha, over the `units`, people or photos, that at least two coded."""
+
+    variable: str
+    describes: str
+    units: int
+    alpha: Estimate
+
+
+@dataclass(frozen=True)
 class Agreement:
     """Over the photos that at least two reviewed. Fleiss' kappa needs one number of annotators,
     so it covers the people who have the most common number, `fleiss_annotators`.
@@ -51,17 +62,14 @@ class Agreement:
     alpha: Estimate
     fleiss_kappa: float | None
     fleiss_annotators: int
+    variables: list[Reliability]
     pairs: list[Pair]
     disputes: list[Dispute]
     left_out: dict[str, int]
 
     @property
     def reading(self) -> str:
-        if (alpha := self.alpha.value) is None:
-            return "undefined, since everyone has the same role"
-        return next(
-            (words for low, words in _READINGS.items() if alpha >= low), "unreliable (below 0.667)"
-        )
+        return _reading(self.alpha, "everyone has the same role")
 
     def to_dict(self) -> dict[str, Any]:
         return {"krippendorff_alpha": self.alpha.value, "reading": self.reading, **asdict(self)}
@@ -80,6 +88,21 @@ class Agreement:
                         str(Estimate(self.fleiss_kappa)),
                         f"people with {self.fleiss_annotators} annotators",
                     ],
+                ],
+            ),
+            Table(
+                "Agreement on variables",
+                ["Variable", "Coded twice", "Krippendorff's alpha", "Reading"],
+                [
+                    [
+                        v.variable,
+                        f"{v.units} {'photos' if v.describes == PHOTO else 'people'}",
+                        str(v.alpha),
+                        _reading(
+                            v.alpha, "all values are alike" if v.units else "one person coded it"
+                        ),
+                    ]
+                    for v in self.variables
                 ],
             ),
             Table(
@@ -114,14 +137,25 @@ class Agreement:
 
 
 def agreement(
-    labels: Labels, *, model: pl.DataFrame | None = None, intervals: bool = True
+    labels: Labels,
+    *,
+    model: pl.DataFrame | None = None,
+    codebook: Codebook = (),
+    intervals: bool = True,
 ) -> Agreement:
     """On a photo that someone reviewed, a person whom they did not draw counts as side.
 
     Args:
-        model: a people table, to count as one more annotator on the labelled photos.
+        model: a people table, whose method counts as one more annotator on the labelled photos.
+        codebook: variables to measure besides contact, angle and distance.
     """
-    people, reviews = _with_model(labels, model) if model is not None else _in_one_frame(labels)
+    variables = with_ours(codebook)
+    # A review that settles two others has seen them, so it is no independent opinion.
+    settles = pl.col("ground_truth").fill_null(False)
+    labels = labels.filter(~settles | ((~settles).sum().over("photo") < 2)).coded(variables)
+    people, reviews = (
+        _in_one_frame(labels) if model is None else _with_model(labels, model, variables)
+    )
     counts = reviews.group_by("photo", maintain_order=True).len()
     photos = counts.filter(pl.col("len") > 1).with_row_index("photo_number")
     if not photos.height:
@@ -129,7 +163,8 @@ def agreement(
             "agreement needs photos that two annotators reviewed, and there are none"
         )
     reviews = numbered(reviews, photos)
-    ratings = join_units(numbered(people, photos), reviews).ratings
+    joined = join_units(numbered(people, photos), reviews)
+    ratings = joined.ratings
     units = ratings.group_by("unit", maintain_order=True).agg(
         pl.col("photo_number").first(), votes=pl.col("main").sum(), voters=pl.len()
     )
@@ -138,25 +173,26 @@ def agreement(
     )
 
     unlike_pairs = 2 * votes * (voters - votes) / (voters - 1)
-    parts = (unlike_pairs, votes, voters, unlike_pairs > 0, unlike_pairs / voters)
-    totals = np.stack([np.bincount(photo, part, photos.height) for part in parts], axis=1)
-
-    def alpha(weights: Floats) -> Floats:
-        unlike, mains, values = (weights @ totals[:, :3]).T
-        return (1 - (values - 1) * unlike / (2 * mains * (values - mains)))[:, None]
-
+    parts = (unlike_pairs > 0, unlike_pairs / voters)
+    disputes, shares = (np.bincount(photo, part, photos.height) for part in parts)
+    of_photos = reviews.with_columns(unit="photo_number")
+    coded = [(v, of_photos if v.describes == PHOTO else joined.people) for v in variables]
     common = int(np.bincount(voters, minlength=1).argmax())
-    disputed = photos.select(
-        "photo", people=totals[:, 3].astype(np.int64), share=totals[:, 4]
-    ).filter(pl.col("people") > 0)
+    disputed = photos.select("photo", people=disputes.astype(np.int64), share=shares)
+    disputed = disputed.filter(pl.col("people") > 0)
     alone = {"photos with one annotator": counts.height - photos.height}
     return Agreement(
         annotators=reviews["annotator"].unique(maintain_order=True).to_list(),
         photos=photos.height,
         people=units.height,
-        alpha=bootstrap(photos.height, alpha, intervals)[0],
+        alpha=_alpha(ratings, "main", intervals)[1],
         fleiss_kappa=_fleiss(votes[voters == common], common),
         fleiss_annotators=common,
+        variables=[
+            Reliability(v.name, v.describes, *_alpha(rows, CODE + v.name, intervals))
+            for v, rows in coded
+            if CODE + v.name in rows
+        ],
         pairs=_pairs(ratings),
         disputes=[
             Dispute(*row)
@@ -164,6 +200,33 @@ def agreement(
         ],
         left_out={what: count for what, count in (dict(labels.left_out) | alone).items() if count},
     )
+
+
+def _reading(alpha: Estimate, why_undefined: str) -> str:
+    if (value := alpha.value) is None:
+        return f"undefined, since {why_undefined}"
+    readings = (words for low, words in _READINGS.items() if value >= low)
+    return next(readings, "unreliable (below 0.667)")
+
+
+def _alpha(ratings: pl.DataFrame, column: str, intervals: bool) -> tuple[int, Estimate]:
+    """The number of units with two or more values, and Krippendorff's nominal alpha of those."""
+    given = ratings.select("photo_number", "unit", value=pl.selectors.by_name(column)).drop_nulls()
+    given = given.with_columns(voters=pl.len().over("unit"), alike=pl.len().over("unit", "value"))
+    if not (given := given.filter(pl.col("voters") > 1)).height:
+        return 0, Estimate(None)
+    photo, value = (given[name].rank("dense").to_numpy() - 1 for name in ("photo_number", "value"))
+    unlike = np.bincount(photo, (given["voters"] - given["alike"]) / (given["voters"] - 1))
+    counts = np.zeros((len(unlike), value.max() + 1))
+    np.add.at(counts, (photo, value), 1)
+
+    def alpha(weights: Floats) -> Floats:
+        of_value = weights @ counts
+        total = of_value.sum(axis=1)
+        expected = (total**2 - (of_value**2).sum(axis=1)) / (total - 1)
+        return (1 - weights @ unlike / expected)[:, None]
+
+    return given["unit"].n_unique(), bootstrap(len(unlike), alpha, intervals)[0]
 
 
 def _in_one_frame(labels: Labels) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -180,7 +243,9 @@ def _in_one_frame(labels: Labels) -> tuple[pl.DataFrame, pl.DataFrame]:
     return labels.people, labels.reviews
 
 
-def _with_model(labels: Labels, model: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _with_model(
+    labels: Labels, model: pl.DataFrame, variables: list[Variable]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     if MODEL in labels.annotators:
         raise MainCharacterError(f"an annotator is named {MODEL} already; rename that file")
     photos = photos_of(model).filter(~pl.col("unreadable"))
@@ -196,11 +261,11 @@ def _with_model(labels: Labels, model: pl.DataFrame) -> tuple[pl.DataFrame, pl.D
 
 
 def _fleiss(votes: Ints, voters: int) -> float | None:
-    from statsmodels.stats.inter_rater import fleiss_kappa
-
     if not 0 < votes.sum() < len(votes) * voters:
         return None
-    return float(fleiss_kappa(np.stack([votes, voters - votes], axis=1)))
+    share = votes.mean() / voters
+    disagreement = (votes * (voters - votes)).mean() / (voters * (voters - 1))
+    return float(1 - disagreement / (share * (1 - share)))
 
 
 def _pairs(ratings: pl.DataFrame) -> list[Pair]:
