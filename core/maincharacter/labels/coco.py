@@ -1,14 +1,27 @@
-"""Labels from COCO JSON. A file is one annotator."""
+"""Labels from COCO JSON, also as CVAT, Label Studio and Roboflow export it."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from typing import Any
+from urllib.parse import unquote
 
+import numpy as np
+
+from maincharacter.base.columns import CORNERS
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels.base import Labels, require_roles, role_of
+from maincharacter.labels.label_studio import photo_name
+from maincharacter.labels.names import ROBOFLOW_NAME, STUDIO_NAME
+
+Json = dict[str, Any]
+_OVERHANG = 1.05  # boxes are drawn a little past the edge of a photo
 
 
-def read_coco(coco: dict[str, Any], annotator: str, main_label: str | None = None) -> Labels:
-    """A photo without any person is unlabelled: COCO cannot say that it was looked at."""
+def read_coco(coco: Json, annotator: str, main_label: str | None = None) -> Labels:
+    """A photo without any person is unlabelled: COCO cannot say that it was looked at.
+
+    A file is one annotator, but Label Studio lists a photo once for each judgement of it.
+    """
     names = {category["id"]: category["name"] for category in coco["categories"]}
     require_roles(names.values(), main_label)
     roles = {key: role_of(name, main_label) for key, name in names.items()}
@@ -16,37 +29,136 @@ def read_coco(coco: dict[str, Any], annotator: str, main_label: str | None = Non
     if len(images) < len(coco["images"]):
         raise MainCharacterError("two images have the same id")
 
-    people, reviewed, left_out = [], set(), Counter[str]()
+    boxes, left_out = defaultdict[Any, list[Json]](list), Counter[str]()
     for box in coco["annotations"]:
         if box["image_id"] not in images or box["category_id"] not in roles:
             raise MainCharacterError(f"annotation {box.get('id')} has an unknown image or category")
-        if (role := roles[box["category_id"]]) is None or box.get("iscrowd"):
+        if roles[box["category_id"]] is None or box.get("iscrowd"):
             left_out["boxes of crowds or with other labels"] += 1
+        else:
+            boxes[box["image_id"]].append(box)
+    in_shares = _are_shares([(box, images[key]) for key in boxes for box in boxes[key]])
+    from_studio = _is_from_label_studio(coco)
+    photos = _photo_names(coco["images"], from_studio)
+    judgements = Counter(image["file_name"] for image in coco["images"] if from_studio)
+    has_several = max(judgements.values(), default=1) > 1
+
+    reviews, people, seen = [], [], Counter[str]()
+    for key, image in images.items():
+        file, drawn = image["file_name"], boxes[key]
+        if not drawn and judgements[file] < 2:
+            left_out["unlabelled photos"] += 1
             continue
-        x, y, width, height = map(float, box["bbox"])
-        votes = box.get("votes")
-        reviewed.add(box["image_id"])
-        people.append(
-            {
-                "photo": images[box["image_id"]]["file_name"],
-                "annotator": annotator,
-                "role": role,
-                "x1": x,
-                "y1": y,
-                "x2": x + width,
-                "y2": y + height,
-                **({"votes": sum(votes), "voters": len(votes)} if isinstance(votes, list) else {}),
-            }
+        seen[file] += 1
+        # Label Studio names its annotators only with LABEL_STUDIO_FORCE_ANNOTATOR_EXPORT.
+        named = from_studio and drawn and drawn[0].get("annotator")
+        unnamed = f"{annotator}, opinion {seen[file]}" if has_several else annotator
+        review = {"photo": photos[file], "annotator": str(named or unnamed)}
+        width, height = _size(image)
+        if in_shares:
+            width, height = width or 1, height or 1
+        scale = (width or 1, height or 1) if in_shares else (1, 1)
+        about = {"clear": image.get("clear"), "exported_as": _exported_as(file, from_studio)}
+        reviews.append(
+            {**review, **about, "width": width, "height": height, "codes": _codes(image)}
         )
-    left_out["unlabelled photos"] = len(images) - len(reviewed)
-    reviews = [
-        {
-            "photo": image["file_name"],
-            "annotator": annotator,
-            "clear": image.get("clear"),
-            **{side: float(image.get(side) or 0) or None for side in ("width", "height")},
-        }
-        for key, image in images.items()
-        if key in reviewed
-    ]
+        for box in drawn:
+            said = {"role": roles[box["category_id"]], "codes": _codes(box), **_votes(box)}
+            people.append({**review, **said, **_corners(box, scale)})
     return Labels.of(reviews, people, left_out)
+
+
+def _size(image: Json) -> tuple[float | None, float | None]:
+    return float(image.get("width") or 0) or None, float(image.get("height") or 0) or None
+
+
+def _bbox(box: Json) -> list[float]:
+    if len(box["bbox"]) != 4:
+        raise MainCharacterError(
+            f"annotation {box.get('id')}: expected a bbox of x, y, width and height, got "
+            f"{len(box['bbox'])} numbers"
+        )
+    return [float(number) for number in box["bbox"]]
+
+
+def _codes(entry: Json) -> Json:
+    return entry["attributes"] if isinstance(entry.get("attributes"), dict) else {}
+
+
+def _rotation(box: Json) -> float:
+    """CVAT stores a box as it was before it was turned about its centre, and the degrees."""
+    return float(_codes(box).get("rotation") or box.get("rotation") or 0)
+
+
+def _corners(box: Json, scale: tuple[float, float]) -> Json:
+    x, y, width, height = (a * b for a, b in zip(_bbox(box), scale * 2, strict=True))
+    if angle := math.radians(_rotation(box)):
+        cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+        across, down = width * cos + height * sin, width * sin + height * cos
+        x, y, width, height = x + (width - across) / 2, y + (height - down) / 2, across, down
+    return dict(zip(CORNERS, (x, y, x + width, y + height), strict=True))
+
+
+def _votes(box: Json) -> Json:
+    votes = box.get("votes")
+    return {"votes": sum(votes), "voters": len(votes)} if isinstance(votes, list) else {}
+
+
+def _are_shares(boxes: list[tuple[Json, Json]]) -> bool:
+    """Whether the boxes of these images run from 0 to 1. Other conventions are refused."""
+    if not boxes:
+        return False
+    numbers = np.array([_bbox(box) for box, _ in boxes])
+    frames = np.array([_size(image) for _, image in boxes], dtype=np.float64)
+    is_small = (np.abs(numbers) <= 2).all(axis=1)
+    is_turned = np.array([bool(_rotation(box)) for box, _ in boxes])
+    starts, sides = numbers[~is_turned, :2], numbers[~is_turned, 2:]
+    frames = np.ones_like(starts) if is_small.all() else frames[~is_turned]
+    overhangs = (starts + sides > frames * _OVERHANG).any()
+    # A slip of the mouse leaves a tiny box too, but not in the very corner.
+    if is_small.any() and not is_small.all() and numbers[is_small, 2:].all(axis=1).any():
+        got = "some in pixels and some from 0 to 1"
+    elif overhangs and ((starts < sides) & (sides <= frames * _OVERHANG)).all():
+        got = "what look like two corners"
+    elif overhangs and (np.abs(starts / frames - 0.5) + sides / frames / 2 <= 0.51).all():
+        got = "what look like centres"
+    elif len(starts) > 2 and (frames > 200).all() and (starts + sides <= 100 * _OVERHANG).all():
+        got = "what look like percentages"
+    else:
+        return bool(is_small.all())
+    raise MainCharacterError(
+        f"expected each bbox as x and y of the top left corner, width and height, got {got}"
+    )
+
+
+def _is_from_label_studio(coco: Json) -> bool:
+    """Without its `info`, by the prefixes; those of digits alone may be the photos' own dates."""
+    if isinstance(info := coco.get("info"), dict) and info.get("contributor") == "Label Studio":
+        return True
+    found = [STUDIO_NAME.fullmatch(image["file_name"]) for image in coco["images"]]
+    return all(found) and any(not name["prefix"][:-1].isdigit() for name in found if name)
+
+
+def _exported_as(file: str, from_studio: bool) -> str | None:
+    if from_studio and STUDIO_NAME.fullmatch(file):
+        return file
+    return file if ROBOFLOW_NAME.fullmatch(file) else None
+
+
+def _photo_names(images: list[Json], from_studio: bool) -> dict[str, str]:
+    """Each file's name before a tool changed it, unless that would give two files one name."""
+    names = {image["file_name"]: _first_name(image, from_studio) for image in images}
+    uses = Counter(names.values())
+    return {file: name if uses[name] == 1 else file for file, name in names.items()}
+
+
+def _first_name(image: Json, from_studio: bool) -> str:
+    file = image["file_name"]
+    if found := ROBOFLOW_NAME.fullmatch(file):
+        return (image.get("extra") or {}).get("name") or f"{found['stem']}.{found['suffix']}"
+    if not from_studio:
+        return file
+    is_copy = not file.startswith(("/data/local-files", "http"))
+    if is_copy and (found := STUDIO_NAME.fullmatch(file)):
+        return unquote(found["name"])
+    return photo_name({"data": {"image": file}})
