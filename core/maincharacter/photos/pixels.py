@@ -2,33 +2,35 @@
 
 import hashlib
 import io
-import math
 import stat
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from maincharacter.base.arrays import Floats, Pixels
 from maincharacter.errors import UnreadablePhoto
+from maincharacter.photos.decoders import MAX_MEGAPIXELS, Encoded, open_picture
 from maincharacter.photos.finding import Content, Source
+from maincharacter.photos.mending import mended
+from maincharacter.photos.tones import in_srgb, opaque
 
-MAX_MEGAPIXELS = 300
 MAX_FILE_BYTES = 2 << 30
-# Pillow refuses at twice this value, and by default that is below large archive scans.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6)
-warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")  # odd EXIF is common and harmless
-
-# Named, so that a file cannot reach decoders that run other programs, such as EPS.
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "JPEG2000")
-_SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
+# What makes an image upright, by its EXIF orientation. From 5 on, width and height swap.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+Result = TypeVar("Result")
 
 
 def short_hash(hex_digest: str) -> str:
@@ -44,16 +46,10 @@ class Photo:
         self._data = data
         self._decoded: Pixels | None = None
         self._views: dict[int, Pixels] = {}
-        with _naming_decode_failures():
-            self._unread: Image.Image | None = self._open()
-            self.format = self._unread.format
-            self.width, self.height = self._unread.size
-            if self.width * self.height > MAX_MEGAPIXELS * 10**6:
-                raise Image.DecompressionBombError
-            self.orientation = int(self._unread.getexif().get(ExifTags.Base.Orientation, 1))
-        # Pillow reports a TIFF's size upright already.
-        if self.orientation in _SIDEWAYS and self.format != "TIFF":
-            self.width, self.height = self.height, self.width
+        picture = self._reading(lambda: open_picture(self._data))
+        self._unread: Encoded | None = picture
+        self.format, self.orientation = picture.format, picture.orientation
+        self.width, self.height = picture.image.size[:: -1 if picture.turn >= 5 else 1]
 
     @property
     def size(self) -> Floats:
@@ -63,8 +59,7 @@ class Photo:
         """`(height, width, 3)` pixels, as few as the format allows for `long_side`."""
         long_side = min(long_side, max(self.width, self.height))
         if self._decoded is None or max(self._decoded.shape[:2]) < long_side:
-            with _naming_decode_failures():
-                self._decoded = self._decode(long_side)
+            self._decoded = self._reading(lambda: self._decode(long_side))
         return self._decoded
 
     def view(self, long_side: int) -> Pixels:
@@ -76,38 +71,40 @@ class Photo:
             self._views[long_side] = resize(pixels, size)
         return self._views[long_side]
 
-    def _open(self) -> Image.Image:
-        if isinstance(self._data, Image.Image):
-            return self._data.copy()  # the caller's image must stay as it is
-        self._data.seek(0)
-        try:
-            return Image.open(self._data, formats=_FORMATS)
-        except UnidentifiedImageError:
-            _register_heif()
-            return Image.open(self._data, formats=("HEIF",))
-
     def _decode(self, long_side: int) -> Pixels:
-        image, self._unread = self._unread or self._open(), None
-        scale = long_side / max(image.size)
-        if self.format in ("JPEG", "MPO"):
-            image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
-        image = _eight_bit(image, self._data)
+        picture, self._unread = self._unread or open_picture(self._data), None
+        image = opaque(picture.decode(long_side))
         factor = max(image.size) // long_side
         if factor > 1:  # before turning and copying, so that a scan is in memory once
-            exif = image.getexif()
             image = image.reduce(factor)
-            image.getexif().update(exif)
-        ImageOps.exif_transpose(image, in_place=True)
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        image = in_srgb(image, picture.image.info.get("icc_profile"))
+        return np.asarray(image.transpose(_TURNS[picture.turn]) if picture.turn > 1 else image)
+
+    def _reading(self, read: Callable[[], Result]) -> Result:
+        """What `read` gives, if need be from a mended copy of the file."""
+        with _naming_decode_failures():
+            try:
+                return read()
+            except (OSError, SyntaxError, ValueError):
+                if not isinstance(self._data, Image.Image):
+                    self._data.seek(0)
+                    with suppress(OSError, SyntaxError, ValueError):  # the first cause is the truer
+                        if content := mended(self._data.read()):
+                            self._data = io.BytesIO(content)
+                            return read()
+                raise
 
 
 def resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
     """Resize to (width, height) without aliasing."""
     if size == pixels.shape[1::-1]:
         return pixels
-    shrinking = size[0] < pixels.shape[1]
-    method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(pixels, size, interpolation=method))
+    width, double = pixels.shape[1], (2 * size[0], 2 * size[1])
+    if width <= size[0]:
+        return np.asarray(cv2.resize(pixels, size))
+    if width < 3 * size[0] and width != double[0]:  # averaging is fast only by a whole factor
+        pixels = np.asarray(cv2.resize(pixels, double))
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
 
 
 @contextmanager
@@ -173,47 +170,6 @@ def _naming_decode_failures() -> Iterator[None]:
     except UnidentifiedImageError as error:
         raise UnreadablePhoto("empty, damaged or not a photo in a known format") from error
     except Exception as error:  # decoders raise many kinds on damaged files
-        raise UnreadablePhoto(f"cannot decode: {error or type(error).__name__}") from error
-
-
-@cache
-def _register_heif() -> None:
-    import pi_heif
-
-    pi_heif.register_heif_opener(thumbnails=False, decode_threads=1)
-
-
-def _eight_bit(image: Image.Image, data: BinaryIO | Image.Image) -> Image.Image:
-    """The image in mode L or RGB, with its EXIF; transparent parts become white."""
-    deep_colour = any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
-    image.load()
-    if image.mode.startswith(("I", "F")):
-        plain = _scale_deep(np.asarray(image))
-    elif deep_colour and image.mode == "RGB" and not any(image.getchannel(1).histogram()[64:]):
-        # Pillow keeps only the high byte, which leaves little of 12 bits stored in 16.
-        assert not isinstance(data, Image.Image)
-        data.seek(0)
-        deep = cv2.imdecode(np.frombuffer(data.read(), np.uint8), cv2.IMREAD_UNCHANGED)
-        plain = _scale_deep(np.asarray(deep)[..., ::-1])
-    elif image.has_transparency_data:
-        plain = Image.new("RGB", image.size, "white")
-        layer = image if image.mode == "RGBA" else image.convert("RGBA")
-        plain.paste(layer, mask=layer)
-    elif image.mode in ("L", "RGB"):
-        return image
-    else:
-        plain = image.convert("RGB")
-    plain.getexif().update(image.getexif())
-    return plain
-
-
-def _scale_deep(values: np.ndarray) -> Image.Image:
-    """Scale to 8 bits by the bit depth that the values use, which files do not state reliably."""
-    top = float(np.nanmax(values))
-    if values.dtype.kind == "f" and top <= 1:
-        white = 1.0
-    else:
-        white = next((2.0**bits - 1 for bits in (8, 10, 12, 14, 16) if top < 2**bits), top)
-    if values.dtype != np.uint16:
-        values = np.nan_to_num(values.astype(np.float32)).clip(0)
-    return Image.fromarray(cv2.convertScaleAbs(values, alpha=255 / white))
+        if isinstance(error, MemoryError) or "memory" in str(error).lower():
+            raise UnreadablePhoto("memory ran out while decoding it") from error
+        raise UnreadablePhoto(f"cannot decode: {str(error) or type(error).__name__}") from error
