@@ -9,7 +9,7 @@ import numpy as np
 
 from maincharacter.detectors.base import KEYPOINTS, Detections
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.models.weights import file_sha256, models_folder
+from maincharacter.models.downloads import file_sha256, models_folder
 from maincharacter.photos.pixels import Photo, short_hash
 
 MAX_JSON_BYTES = 16 << 20
@@ -96,28 +96,47 @@ class OpenPose:
     kind = "keypoints"
 
     def __init__(self) -> None:
-        try:
-            import pyopenpose
-        except ImportError as error:
-            raise MainCharacterError(
-                "pyopenpose is not importable. Build OpenPose with its Python API and put it on "
-                "PYTHONPATH, or pass its JSON files with --keypoints."
-            ) from error
+        pyopenpose = _import_pyopenpose()
         folder = models_folder() / "openpose"
         body_25 = folder / "pose" / "body_25" / "pose_iter_584000.caffemodel"
         self.weights = short_hash(file_sha256(body_25))
         self._library = pyopenpose
         self._lock = threading.Lock()
-        self._wrapper = pyopenpose.WrapperPython()
-        self._wrapper.configure({"model_folder": str(folder)})
-        self._wrapper.start()
+        try:
+            self._wrapper = pyopenpose.WrapperPython()
+            self._wrapper.configure({"model_folder": str(folder), "render_pose": 0})
+            self._wrapper.start()
+        except RuntimeError as error:
+            raise MainCharacterError(f"OpenPose cannot start: {error}") from error
 
     def detect(self, photo: Photo) -> Detections:
         view = photo.view(min(max(photo.width, photo.height), _MAX_OPENPOSE_SIDE))
+        pixels = view[..., ::-1].copy()  # needs a name: the binding keeps only its address
         datum = self._library.Datum()
-        datum.cvInputData = np.ascontiguousarray(view[..., ::-1])
-        with self._lock:
-            self._wrapper.emplaceAndPop(self._library.VectorDatum([datum]))
-        if datum.poseKeypoints is None:
-            return read_skeletons([])
-        return read_skeletons(list(datum.poseKeypoints * [*photo.size / view.shape[1::-1], 1]))
+        datum.cvInputData = pixels
+        datums = self._library.VectorDatum([datum])
+        try:
+            with self._lock:
+                if not self._wrapper.emplaceAndPop(datums):
+                    raise RuntimeError("it gave no result")
+            if (found := datums[0].poseKeypoints) is None:
+                return read_skeletons([])
+            return read_skeletons(list(found * [*photo.size / view.shape[1::-1], 1]))
+        except (RuntimeError, ValueError) as error:
+            raise UnreadablePhoto(f"OpenPose failed: {error}") from error
+
+
+def _import_pyopenpose() -> Any:
+    """A build has it in the package `openpose`, except on Windows."""
+    try:
+        from openpose import pyopenpose
+    except ImportError as in_package:
+        try:
+            import pyopenpose
+        except ImportError as alone:
+            raise MainCharacterError(
+                f"pyopenpose is not importable ({in_package}; {alone}). Build OpenPose 1.7 with "
+                "its Python API and pybind11 2.12 or later, and put build/python on PYTHONPATH; "
+                "or pass its JSON files with --keypoints."
+            ) from alone
+    return pyopenpose
