@@ -74,4 +74,6 @@ def _tokenizer() -> Any:
 
     name = "siglip-base-tokenizer.json"
     path = hub_file(REPOSITORY, REVISION, "tokenizer.json", _TOKENIZER_SHA256, name)
-    return Tokenizer.from_file(str(path))
+    tokenizer = Tokenizer.from_file(str(path))
+    # Release 1 needs this step, and transformers holds many environments to an earlier one.
+    return getattr(tokenizer, "compile", lambda: tokenizer)()
