@@ -20,7 +20,7 @@ REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
 SHA256 = "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8"
 SIDE, DIMENSIONS = 224, 768
 _TOKENIZER_SHA256 = "c6e405cb7c670d56636a9402c81023a55bc6c3c53d89cf02b92f5c5005bfe920"
-_TOKENS, _END, _UNKNOWN = 64, 1, 2
+_TOKENS, _END = 64, 1
 _GRAPH_VERSION = 1  # raise it when `siglip_graph` changes, so that cached graphs are rebuilt
 
 
@@ -41,7 +41,7 @@ def tokens(text: str) -> Floats:
     numbers = _tokenizer().encode(text).ids
     if len(numbers) > _TOKENS:
         raise MainCharacterError("the words to search for are too many: use 40 or fewer")
-    if sum(number == _UNKNOWN for number in numbers) * 3 >= len(numbers) - 1:
+    if numbers == [_END]:
         raise MainCharacterError(f"expected English words to search for, got {text!r}")
     return np.array(numbers + [_END] * (_TOKENS - len(numbers)), np.float32)
 
