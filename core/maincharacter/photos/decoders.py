@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, BinaryIO
 
@@ -167,8 +167,10 @@ def _open_tiff(image: Any, data: BinaryIO) -> Encoded:
     in_planes = image.tag_v2.get(Tag.PlanarConfiguration) == 2 and len(image.getbands()) > 1
     found = _encoded(image, None if page or in_planes else data)
     if in_planes and image.tag_v2[Tag.BitsPerSample][0] == 16 and not image.use_load_libtiff:
-        depth = ";16L" if image.tag_v2.prefix == b"II" else ";16B"  # Pillow assumes 8 bits
-        image.tile = [tile._replace(args=(tile.args[0] + depth, 0, 1)) for tile in image.tile]
+        depth = ";16L" if image.tag_v2.prefix == b"II" else ";16B"  # Pillow 13.0 assumes 8 bits
+        image.tile = [
+            tile._replace(args=(tile.args[0][0] + depth, *tile.args[1:])) for tile in image.tile
+        ]
     found.turn = 1  # Pillow turns a TIFF itself, and reads the rest of its EXIF unless it is gone
     for group in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo, ExifTags.IFD.Interop):
         image.getexif().pop(group, None)
@@ -251,14 +253,17 @@ def _register_heif() -> None:
 def _open_jpeg_xl(data: BinaryIO) -> Encoded | None:
     if not data.read(12).startswith((b"\xff\x0a", b"\0\0\0\x0cJXL ")):
         return None
-    from pillow_jxl import JpegXLImagePlugin
+    from pillow_jxl import Decoder  # its plugin for Pillow fails from Pillow 13.1 on
 
-    JpegXLImagePlugin.DECODE_THREADS = 0
     data.seek(0)
-    _check_size(*_jpeg_xl_size(data.read()))  # the plugin decodes as it opens
-    image: Any = Image.open(data, formats=["JXL"])
-    # The decoder applies the format's own orientation, unless the file is a repacked JPEG.
-    return _encoded(image) if image.jpeg else Encoded(image, "JXL")
+    _check_size(*_jpeg_xl_size(content := data.read()))
+    is_jpeg, about, decoded, profile, *_ = Decoder(num_threads=0)(content)
+    if is_jpeg:  # repacked without loss, and with its EXIF
+        return replace(_encoded(Image.open(io.BytesIO(decoded), formats=["JPEG"])), format="JXL")
+    mode = about.mode.removesuffix(";16") if about.mode.startswith("F") else about.mode
+    image = Image.frombytes(mode, (about.width, about.height), decoded)
+    image.info["icc_profile"] = bytes(profile or b"")
+    return Encoded(image, "JXL")  # the decoder has turned it upright
 
 
 def _jpeg_xl_size(content: bytes) -> tuple[float, float]:
