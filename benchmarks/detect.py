@@ -4,7 +4,8 @@
 
 Every contestant is a process of its own. Rates leave out start-up: for the command, the time of a
 one-photo run is taken off; for Ultralytics, the clock starts after a first prediction. The rounds
-take turns, and each contestant's best counts.
+take turns, and each contestant's best counts. With the default sets and peers it takes about three
+minutes; `--share 0.1` tries it out on a tenth of the photos.
 """
 
 import argparse
@@ -15,7 +16,9 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image
 from tabulate import tabulate
@@ -26,15 +29,32 @@ from maincharacter.models.weights import default_checkpoint
 COMMAND = [sys.executable, "-m", "maincharacter"]
 PEER = Path(__file__).with_name("ultralytics_peer.py")
 EXPORTS = ("onnx:free", "openvino:free", "openvino:fixed")
-# The source photos, how many to run (repeating them if need be), and how to save them anew.
-SETS: dict[str, tuple[str, int, str, dict[str, int]]] = {
-    "captions-dev": ("captions-dev/photos/*", 330, "", {}),
-    "grey": ("captions-dev/photos/*", 200, ".jpg", {"quality": 90}),
-    "crowds": ("scenes-dev/photos/crowd-*", 200, "", {}),
-    "large": ("large/*", 30, "", {}),
-    "baseline": ("large/*", 60, ".jpg", {"quality": 90}),
-    "progressive": ("large/*", 30, ".jpg", {"quality": 90, "progressive": True}),
-    "tiff": ("large/*", 30, ".tif", {}),
+# Of scikit-image's samples: animals, things, landscapes, textures and pages, half of them grey.
+WITHOUT_PEOPLE = (
+    "brick.png chelsea.png coffee.png coins.png grass.png hubble_deep_field.jpg ihc.png moon.png "
+    "motorcycle_left.png page.png rocket.jpg text.png"
+)
+
+
+class Set(NamedTuple):
+    """`count` photos, repeated if need be. Given a `suffix`, they are saved anew with `options`."""
+
+    pattern: str
+    count: int
+    suffix: str = ""
+    options: dict[str, int] | None = None
+
+
+SETS = {
+    "press-dev": Set("press-dev/photos/*", 180),
+    "grey": Set("captions-dev/photos/*", 200, ".jpg", {"quality": 90}),
+    "baseline": Set("large/*", 60, ".jpg", {"quality": 90}),
+    "nobody": Set("", 120, ".jpg", {"quality": 90}),
+    "captions-dev": Set("captions-dev/photos/*", 330),
+    "crowds": Set("scenes-dev/photos/crowd-*", 200),
+    "large": Set("large/*", 30),
+    "progressive": Set("large/*", 30, ".jpg", {"quality": 90, "progressive": True}),
+    "tiff": Set("large/*", 30, ".tif"),
 }
 
 
@@ -59,31 +79,63 @@ def ours(folder: Path, *options: str) -> tuple[float, float]:
     return (len(photos) - 1) / (seconds - start_up), memory
 
 
-def linked(folder: Path, photos: list[Path], count: int) -> Path:
+def repeated(folder: Path, photos: list[Path], count: int) -> Path:
+    """Each copy ends in its own number, so that no result can be reused."""
     folder.mkdir()
     for index in range(count):
         photo = photos[index % len(photos)]
-        (folder / f"{index:05}{photo.suffix}").symlink_to(photo.absolute())
+        (folder / f"{index:05}{photo.suffix}").write_bytes(photo.read_bytes() + b"%d" % index)
     return folder
 
 
-def make_set(name: str, data: Path, scratch: Path) -> Path:
+def make_set(name: str, data: Path, scratch: Path, share: float) -> Path:
     pattern, count, suffix, options = SETS[name]
-    photos = sorted(data.glob(pattern))[:count]
+    count = max(2, round(count * share))
+    samples = (Path(str(files("skimage") / "data" / file)) for file in WITHOUT_PEOPLE.split())
+    photos = sorted(data.glob(pattern) if pattern else samples)[:count]
     if suffix:
         copies = [scratch / f"{name}-{photo.stem}{suffix}" for photo in photos]
         for photo, copy in zip(photos, copies, strict=True):
-            Image.open(photo).convert("L" if name == "grey" else "RGB").save(copy, **options)
+            Image.open(photo).convert("L" if name == "grey" else "RGB").save(copy, **options or {})
         photos = copies
-    return linked(scratch / name, photos, count)
+    return repeated(scratch / name, photos, count)
+
+
+def compare(photos: Path, weights: str, options: argparse.Namespace) -> list[list[object]]:
+    """A row for each method."""
+    runs: dict[str, list[tuple[float, float]]] = {method: [] for method in options.methods}
+    peers = dict.fromkeys(options.peers, (0.0, 0.0))
+    for _ in range(options.rounds):
+        for method, found in runs.items():
+            found.append(ours(photos, *([] if method == "default" else ["--method", method])))
+        for peer in peers:
+            printed = subprocess.check_output([options.peer, PEER, weights, photos, peer])
+            rate, memory = map(float, printed.split()[-2:])
+            peers[peer] = max(peers[peer], (rate, memory))
+    rows = []
+    for method, found in runs.items():
+        rate, memory = map(max, zip(*found, strict=True))
+        against = (
+            f"{rate / theirs:.2f}x ({theirs:.1f}/s, {mb:.0f} MB)" for theirs, mb in peers.values()
+        )
+        rows.append([photos.name, method, rate, round(memory), *against])
+    return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--peer", required=True, help="a Python that has ultralytics and openvino")
-    parser.add_argument("--sets", nargs="*", choices=SETS, default=list(SETS))
+    parser.add_argument("--peer", required=True, help="a Python that has ultralytics")
+    parser.add_argument(
+        "--peers",
+        nargs="+",
+        default=[f"torch:{core_count()}"],
+        help=f"torch:THREADS, or the exports {', '.join(EXPORTS)}",
+    )
+    parser.add_argument("--sets", nargs="*", choices=SETS, default=list(SETS)[:4])
+    parser.add_argument("--methods", nargs="+", default=["default"])
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--share", type=float, default=1, help="of each set's number of photos")
     parser.add_argument(
         "--memory", type=int, nargs="*", default=[], help="also peak memory at these counts"
     )
@@ -95,50 +147,19 @@ def main() -> None:
         # Linux counts a parent's memory in its children's peak, so a child saves the large photos.
         for name in options.sets:
             with ProcessPoolExecutor(1) as child:
-                photos = child.submit(make_set, name, options.data, scratch).result()
-            rows.append([name, *compare(photos, options.peer, weights, options.rounds)])
-            print(rows[-1], file=sys.stderr)
-        header = [
-            "Photos",
-            "Photos/s",
-            "MB",
-            "x PyTorch",
-            "x fastest export",
-            "paper: x PyTorch",
-            "paper: MB",
-            "Peers, photos/s",
-        ]
+                photos = child.submit(make_set, name, options.data, scratch, options.share).result()
+            rows += compare(photos, weights, options)
+            print(*rows[-1], file=sys.stderr)
+        header = ["Photos", "Method", "Photos/s", "Peak MB", *options.peers]
         print(tabulate(rows, header, "github", floatfmt=".1f"))
 
         small = sorted((options.data / "captions-dev/photos").iterdir())
-        print(f"One photo, start to exit: {min(detect(small[0])[0] for _ in range(5)):.2f} s")
-        print(f"--help: {min(timed(*COMMAND, '--help')[0] for _ in range(5)):.2f} s")
+        print(f"One photo, start to exit: {min(detect(small[0])[0] for _ in range(3)):.2f} s")
+        print(f"--help: {min(timed(*COMMAND, '--help')[0] for _ in range(3)):.2f} s")
         mixed = small + sorted((options.data / "large").iterdir())
         for count in options.memory:
-            print(f"{count} photos: {detect(linked(scratch / str(count), mixed, count))[1]:.0f} MB")
-
-
-def compare(photos: Path, python: str, weights: str, rounds: int) -> list[object]:
-    default, paper, peers = [], [], dict[str, float]()
-    for _ in range(rounds):
-        default.append(ours(photos))
-        paper.append(ours(photos, "--method", "paper"))
-        for peer in [*(f"torch:{n}" for n in sorted({1, core_count()})), *EXPORTS]:
-            printed = subprocess.check_output([python, PEER, weights, photos, peer], text=True)
-            peers[peer] = max(peers.get(peer, 0), float(printed.split()[-1]))
-    (rate, memory), (paper_rate, paper_memory) = max(default), max(paper)
-    torch = max(value for peer, value in peers.items() if peer.startswith("torch"))
-    export = max(peers[peer] for peer in EXPORTS)
-    listed = ", ".join(f"{peer} {value:.1f}" for peer, value in peers.items())
-    return [
-        rate,
-        round(memory),
-        rate / torch,
-        rate / export,
-        paper_rate / torch,
-        round(paper_memory),
-        listed,
-    ]
+            _, memory = detect(repeated(scratch / str(count), mixed, count))
+            print(f"{count} photos: {memory:.0f} MB")
 
 
 if __name__ == "__main__":

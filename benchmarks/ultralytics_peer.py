@@ -1,9 +1,10 @@
-"""Print the photos a second of Ultralytics' `predict` with its defaults, for `detect.py`.
+"""Print the photos a second and peak megabytes of Ultralytics' `predict` with its defaults.
 
 python benchmarks/ultralytics_peer.py yolo11n-pose.pt PHOTOS torch:2|onnx:free|openvino:fixed
 """
 
 import os
+import resource
 import shutil
 import sys
 import time
@@ -33,7 +34,8 @@ def main(weights: str, folder: str, peer: str) -> None:
     torch.set_num_threads(int(setting) if runtime == "torch" else 1)
     start = time.perf_counter()
     count = sum(1 for _ in model.predict(folder, stream=True, verbose=False))
-    print(count / (time.perf_counter() - start))
+    rate = count / (time.perf_counter() - start)
+    print(rate, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 
 if __name__ == "__main__":
