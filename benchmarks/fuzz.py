@@ -25,7 +25,6 @@ from PIL import Image
 
 import maincharacter as mc
 from maincharacter.detectors import load_detector
-from maincharacter.jobs.batch import detect_to_csv
 from maincharacter.models.weights import default_checkpoint
 from maincharacter.photos import Source
 from maincharacter.report import write_report
@@ -50,8 +49,8 @@ def cases(photo: Path, folder: Path) -> dict[str, tuple[bytes, Callable[[Path], 
     image = Image.open(photo).convert("RGB")
     image.thumbnail((320, 320))
     image.save(small := folder / "a.png")
-    engine, source = mc.Engine(), Source("a.png", small)
-    detect_to_csv(engine, [source], table := folder / "clean.csv", progress=False)
+    engine = mc.Engine()
+    mc.detect(small, table := folder / "clean.csv")
     people = mc.read_people(table)
     size = {"original_width": image.width, "original_height": image.height}
     value = {"x": 9, "y": 9, "width": 30, "height": 40, "rotation": 5, "rectanglelabels": ["main"]}
@@ -88,7 +87,7 @@ def cases(photo: Path, folder: Path) -> dict[str, tuple[bytes, Callable[[Path], 
         "people.csv": (table.read_bytes(), lambda path: mc.rescore(mc.read_people(path))),
         "resumed.csv": (
             table.read_bytes(),
-            lambda path: detect_to_csv(engine, [source], path, False),
+            lambda path: mc.detect(small, path, detector=engine.detector),
         ),
         "profile.json": (
             json.dumps(mc.Profile().to_dict()).encode(),

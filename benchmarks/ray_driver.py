@@ -8,7 +8,6 @@ tables back; a real run also holds those of one part.
 """
 
 import argparse
-import operator
 import os
 import resource
 import sys
@@ -20,9 +19,11 @@ from pathlib import Path
 import polars as pl
 
 from maincharacter import Engine
-from maincharacter.formats.parquet import ResumableParquet, write_parquet
-from maincharacter.jobs.job import plan
-from maincharacter.jobs.resumable import SETTINGS
+from maincharacter.formats.parquet import write_parquet
+from maincharacter.jobs.backlog import Backlog
+from maincharacter.jobs.inventory import take_inventory
+from maincharacter.jobs.plan import make_plan
+from maincharacter.jobs.stores import open_store
 from maincharacter.jobs.worker import sample_of
 
 sys.path.append(str(Path(__file__).parent.parent / "scripts"))
@@ -35,12 +36,23 @@ def name_of(number: int) -> str:
     return f"collection-{number // 10**6}/box-{number // 1000:05}/{number * 7919 % 10**9:09}.jpg"
 
 
+def hash_of(name: str) -> str:
+    return f"sha256:{hash(name) % 2**64:016x}"
+
+
+def unchanged(_: object, backlog: Backlog) -> Iterator[pl.DataFrame]:
+    """Answers as the workers would that hash the finished photos."""
+    for job in backlog.jobs():
+        names = [entry.name for entry in job]
+        yield pl.DataFrame({"photo": names, "content_hash": list(map(hash_of, names))})
+
+
 class MadeUpArchive:
     def __init__(self, count: int) -> None:
         self._count = count
 
     def photos(self) -> Iterator[tuple[str, str]]:
-        return ((name, f"/mnt/archive/{name}") for name in map(name_of, range(self._count)))
+        return ((name, name) for name in map(name_of, range(self._count)))
 
 
 def write_results(out: Path, sample: pl.DataFrame, count: int) -> None:
@@ -48,7 +60,7 @@ def write_results(out: Path, sample: pl.DataFrame, count: int) -> None:
         numbers = range(start, min(start + PART_PHOTOS, count))
         part = sample[[0] * len(numbers)].with_columns(
             photo=pl.Series(map(name_of, numbers)),
-            content_hash=pl.Series(f"sha256:{os.urandom(8).hex()}" for _ in numbers),
+            content_hash=pl.Series(map(hash_of, map(name_of, numbers))),
         )
         write_parquet(part, out / f"part-{start}.parquet")
 
@@ -66,15 +78,16 @@ def main() -> None:
     from maincharacter.jobs.cluster import connect
 
     engine = Engine()
-    sample = sample_of(engine).select("photo", "status", "content_hash", *SETTINGS)
-    with tempfile.TemporaryDirectory() as out:
-        write_results(Path(out), sample, count // 2)
+    with tempfile.TemporaryDirectory(suffix=".parquet") as out:
+        write_results(Path(out), sample_of(engine), count // 2)
         show("Before the run", start := time.process_time())
-        backlogs = plan(MadeUpArchive(count), ResumableParquet(Path(out), sample), progress=False)
+        with open_store(Path(out)) as store:
+            stored = take_inventory(store)
+        plan = make_plan(MadeUpArchive(count), stored, engine, unchanged, progress=False)
         show(f"Listed {count} photos", start)
-    with loopback_cluster() as cluster, connect(cluster.address, object, None) as run:
-        jobs = sum(1 for backlog in backlogs for _ in run(operator.is_, backlog))
-        show(f"Ran {jobs} jobs", start)
+    with loopback_cluster() as cluster, connect(cluster.address, list, None) as run:
+        jobs = sum(1 for _ in run(zip, plan.to_detect))
+        show(f"Sent {len(plan.to_detect)} photos, and got {jobs} results", start)
 
 
 if __name__ == "__main__":

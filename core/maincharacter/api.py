@@ -15,6 +15,7 @@ from tqdm import tqdm
 from maincharacter.detectors import Detector, load_detector
 from maincharacter.engine import Engine
 from maincharacter.errors import MainCharacterError
+from maincharacter.jobs.job import run_columns
 from maincharacter.methods.profile import ProfileLike
 from maincharacter.models.weights import models_folder
 from maincharacter.photos import Source, find_photos
@@ -30,7 +31,7 @@ def recognize(
     detector: str | os.PathLike[str] | None = None,
     keypoints: str | os.PathLike[str] | None = None,
     size: int | None = None,
-    cues_for: Sequence[str] = (),
+    cues_for: str | Sequence[str] = (),
     workers: int | None = None,
     progress: bool = False,
 ) -> pl.DataFrame:
@@ -63,14 +64,23 @@ def recognize(
         chosen = _loaded(
             os.fspath(detector) if detector else None, size, (models_folder(), Path.cwd(), changed)
         )
-    engine = Engine(method, profile, chosen, keypoints, size, cues_for, workers)
+    engine = Engine(
+        method,
+        profile,
+        chosen,
+        keypoints,
+        size,
+        [cues_for] if isinstance(cues_for, str) else cues_for,
+        workers,
+    )
     engine.expect(sources)
     tables = []
     with tqdm(total=len(sources), unit="photo", disable=not progress) as bar:
         for table in engine.run(sources):
             tables.append(table)
             bar.update(table["photo"].n_unique())
-    return pl.concat(tables) if tables else engine.score([])
+    stamps = run_columns(engine, {"detector": detector}, len(sources))
+    return (pl.concat(tables) if tables else engine.score([])).with_columns(stamps)
 
 
 @lru_cache(maxsize=2)

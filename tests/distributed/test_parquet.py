@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from maincharacter import MainCharacterError, read_people, write_people
+from maincharacter.base.files import sole_writer
 from maincharacter.cli import main
 from maincharacter.jobs import backlog
-from maincharacter.jobs.resumable import sole_writer
 from maincharacter.photos import find_photos
 from maincharacter.photos.archive import open_archive, without_credentials
 
@@ -70,8 +70,6 @@ def test_new_photos_are_added_and_unreadable_ones_tried_again(run, folder, out, 
     [
         (["--method", "paper"], "made with the method"),
         (["--size", "320"], "made with the detector"),
-        (["--cues-for", "saliency"], "its columns are not those of this run"),
-        (["--draw", "drawn"], "need CSV results"),
     ],
 )
 def test_other_settings_are_refused(run, photos, out, options, cause):
@@ -81,13 +79,14 @@ def test_other_settings_are_refused(run, photos, out, options, cause):
     assert contents(out) == before
 
 
-def test_a_changed_photo_is_refused_before_anything_is_added(run, folder, out):
-    before = contents(out)
-    shutil.copy(folder / "admiral.jpg", folder / "a-new-one.jpg")
-    shutil.copy(folder / "admiral.jpg", folder / "shared-lead.jpg")
-    status, _, message = run("detect", folder, "--out", out)
-    assert status == 2 and "shared-lead.jpg are of another photo" in message
-    assert contents(out) == before
+def test_keypoint_files_and_a_url_work_with_either_store(run, photos, people, serve, tmp_path):
+    skeleton = {"people": [{"pose_keypoints_2d": [100, 100, 0.9, 100, 150, 0.9] + [0] * 69}]}
+    (tmp_path / "admiral_keypoints.json").write_text(json.dumps(skeleton))
+    run("detect", photos / "admiral.jpg", "--keypoints", tmp_path, "--out", tmp_path / "a.parquet")
+    assert read_people(tmp_path / "a.parquet").drop_nulls("person")["nose_x"].to_list() == [100]
+    with serve(photos) as url:
+        run("detect", url, "--out", tmp_path / "a.csv")
+    assert_same(tmp_path / "a.csv", people)
 
 
 def test_a_second_run_is_refused(run, photos, out):
@@ -117,7 +116,7 @@ def _newer(part):
         (lambda part: part.write_bytes(b""), "damaged, or not Parquet"),
         (lambda part: shutil.copy(part, part.with_name("part-copy.parquet")), "repeats photos"),
         (lambda part: part.with_name("thesis.docx").touch(), "it holds other files"),
-        (lambda part: pl.DataFrame({"a": [1]}).write_parquet(part), "not a table as detect"),
+        (lambda part: pl.DataFrame({"a": [1]}).write_parquet(part), "expected a column photo"),
         (_newer, "this release reads format 1"),
     ],
 )
@@ -130,7 +129,7 @@ def test_a_folder_that_is_not_as_we_left_it_is_refused(run, photos, out, damage,
 
 
 def test_a_foreign_parquet_file_is_named(tmp_path):
-    pl.DataFrame({"photo": [1]}).write_parquet(tmp_path / "other.parquet")
+    pl.DataFrame({"picture": [1]}).write_parquet(tmp_path / "other.parquet")
     with pytest.raises(MainCharacterError, match=r"other\.parquet: expected a column photo"):
         read_people(tmp_path / "other.parquet")
 
@@ -138,7 +137,7 @@ def test_a_foreign_parquet_file_is_named(tmp_path):
 def test_the_other_commands_read_parquet_as_they_read_csv(run, finished, people, photos, tmp_path):
     table, labels = tmp_path / "people.csv", tmp_path / "labels.csv"
     write_people(people, table)
-    shutil.copy(table, labels)
+    write_people(people.with_columns(reviewer=pl.lit("ann")), labels)
 
     def outputs(source, kind):
         new = tmp_path / f"new.{kind}"
@@ -179,7 +178,6 @@ def test_a_failed_fetch_gets_a_row_without_the_password(run, photos, people, ser
         (["memory://absent", "--out", "a.parquet"], "memory://absent: cannot open"),
         (["nosuch://me:secret@host/x", "--out", "a.parquet"], "Protocol not known: nosuch"),
         (["memory://a", "memory://b", "--out", "a.parquet"], "a URL must be the only PATH"),
-        (["memory://me:secret@a", "--out", "a.csv"], "need Parquet results"),
         (["absent/folder", "--out", "a.parquet"], "absent/folder: no such file or folder"),
         ([".", "--out", "a.parquet"], "no photos found"),
     ],

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 MAIN, SIDE = "main", "side"
-OK, WEAK, NOBODY, UNREADABLE = "ok", "weak", "nobody", "unreadable"
+OK, WEAK, REMOVED, NOTE = "ok", "weak", "removed", "note"
+NOBODY, UNREADABLE = "nobody", "unreadable"
 CORNERS = ("x1", "y1", "x2", "y2")
 
 
@@ -49,15 +50,22 @@ def schema(columns: dict[str, Column]) -> dict[str, type[pl.DataType]]:
 RESULT = {
     "photo": text("Path of the photo, relative to the folder given"),
     "person": whole("Number of the person within the photo"),
-    "role": text("main or side; empty unless the status is ok"),
+    "role": text("main or side, with people's corrections; empty unless the status is ok"),
     "score": number("How strongly the method favours this person, from 0 to 1"),
     **box_columns("", "the facial rectangle"),
     "status": text(
         "ok: a person. weak: a doubtful detection, kept only for rescoring. "
+        "removed: someone emptied the role. note: no person, kept for the user's own cells. "
         "nobody: no person in the photo. unreadable: see error"
     ),
     "error": text("Why the photo could not be read"),
     "certainty": number("How sure the method is of the whole photo, from 0 to 1"),
+}
+REVIEW = {
+    "model_role": text("The role that the method gave, whatever people made of it"),
+    "reviewer": text("Who checked the whole photo; empty if nobody did"),
+    "corrected": text("What a person set in this row, which no rerun or rescore changes"),
+    "recheck": text("Why the photo's corrections should be looked at again; empty it once done"),
 }
 PHOTO = {
     "width": whole("Width of the upright photo in pixels"),
@@ -70,6 +78,11 @@ DETECTOR = {
     "detector_kind": text("What the detector gives: pose, keypoints or face"),
     "weights": text("The first 16 digits of the SHA-256 of the detector's weights"),
     "cue_version": whole("Version of the table's layout"),
+}
+RUN = {
+    "model_leads": whole("Main characters that the method named in the photo"),
+    "table_photos": whole("Photos that the table should have, by which deleted ones are noticed"),
+    "fallback": whole("1 if the face detector stood in for pose weights that could not be had"),
 }
 METHOD = {
     "method": text("The method that gave the roles"),

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from maincharacter.cli.options import Commands, add_command, add_method_options
-from maincharacter.errors import MainCharacterError
 
 
 def register(commands: Commands) -> None:
@@ -12,22 +11,23 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "rescore", summary, run)
     parser.add_argument("people", type=Path, metavar="people.csv")
     parser.add_argument("--out", type=Path, required=True, metavar="new.csv", help="a new file")
-    add_method_options(parser)
+    add_method_options(parser, default="the table's")
 
 
 def run(options: argparse.Namespace) -> None:
-    from maincharacter.formats.people import read_people, write_people
-    from maincharacter.jobs.batch import Summary
-    from maincharacter.methods.profile import choose_profile
-    from maincharacter.table.scoring import rescore
+    from maincharacter.formats.people import naming_table, read_people, write_people
+    from maincharacter.jobs.summary import Summary
+    from maincharacter.table.corrections import review_counts
+    from maincharacter.table.scoring import profile_for, rescore
 
-    profile = choose_profile(options.method, options.profile)
     people = read_people(options.people)
-    try:
+    profile = profile_for(people, options.method, options.profile)
+    with naming_table(options.people):
         people = rescore(people, profile)
-    except MainCharacterError as error:
-        raise MainCharacterError(f"{options.people}: {error}") from error
-    write_people(people, options.out)
-    summary = Summary()
-    summary.add(people)
-    print(f"{summary}\nTable: {options.out} (method {profile.method})")
+    write_people(people, options.out, like=options.people)
+    print(Summary().add(people))
+    if any(counts := review_counts(people)):
+        print(
+            f"People's word is kept: {counts.reviewed} photos reviewed, {counts.changed} changed."
+        )
+    print(f"Table: {options.out} (profile {profile.label})")

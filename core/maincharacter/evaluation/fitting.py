@@ -1,6 +1,6 @@
 """`fit`: adapt a method's weights and thresholds to the user's labels, from stored cues."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,10 @@ from maincharacter.evaluation.units import Truth, numbered
 from maincharacter.labels import Labels
 from maincharacter.methods import get_method
 from maincharacter.methods.base import Examples
-from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
-from maincharacter.table.columns import only_value
-from maincharacter.table.scoring import candidates_of, rescore
+from maincharacter.methods.profile import Profile, ProfileLike
+from maincharacter.table.columns import only_value, user_columns
+from maincharacter.table.corrections import model_view
+from maincharacter.table.scoring import candidates_of, profile_for, rescore
 
 FOLDS = 5
 MIN_PHOTOS = FOLDS
@@ -76,12 +77,9 @@ def fit(
 
     It starts from `profile` or `method`, and without either from the profile that scored `people`.
     """
-    stored = only_value(people, "profile") if "profile" in people else None
-    start = (
-        Profile.from_label(stored)
-        if stored and not (method or profile)
-        else choose_profile(method, profile)
-    )
+    people = model_view(people, with_deleted=False)
+    people = people.drop(user_columns(people))
+    start = profile_for(people, method, profile)
     chosen = get_method(start.method)
     if chosen.fit is None:
         raise MainCharacterError(f"the method {start.method} has nothing to fit")
@@ -122,9 +120,8 @@ def fit(
     old, new = outcomes(people, truth), outcomes(held_out, truth)
     before, after = (float(f1_score(confusion(rows, photos).sum(axis=0))) for rows in (old, new))
     better = after - before >= MIN_GAIN
-    result = replace(
-        start.with_parameters(**fitted) if better else start,
-        detector=only_value(people, "detector"),
+    result = (start.with_parameters(**fitted) if better else start).fitted_on(
+        only_value(people, "detector")
     )
     return Fit(
         result,

@@ -1,6 +1,6 @@
 """What became of each person: the results matched with the truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -9,8 +9,10 @@ from maincharacter.base.arrays import Floats
 from maincharacter.base.columns import CORNERS, MAIN, UNREADABLE, box_names
 from maincharacter.base.matching import Figures, match
 from maincharacter.errors import MainCharacterError
-from maincharacter.evaluation.units import TIE, Truth, align, find_truth, numbered
+from maincharacter.evaluation.units import TIE, Truth, aligned, find_truth, numbered
 from maincharacter.labels import Labels
+from maincharacter.table.columns import first_of, with_absent
+from maincharacter.table.corrections import model_view
 
 # The columns of a people table that evaluation reads, if they are there.
 READS = (
@@ -45,19 +47,22 @@ class Coverage:
     only_in_results: list[str]
     only_in_labels: list[str]
     unreadable: list[str]
+    changed_after_labelling: list[str] = field(default_factory=list)
 
 
 def complete(people: pl.DataFrame) -> pl.DataFrame:
-    """The columns that evaluation reads, with nulls for those that a plainer table lacks."""
+    """The columns that evaluation reads, as the model gave them, with nulls for absent ones."""
+    people = model_view(people)
     absent = {name: pl.lit(None, dtype) for name, dtype in _DEFAULTS.items() if name not in people}
-    people = people.with_columns(**absent)
+    people = people.with_columns(**absent).cast({"all_gated": pl.Int64}, strict=False)
     return people.select("photo", "role", *CORNERS, *(name for name in READS if name in people))
 
 
 def photos_of(people: pl.DataFrame) -> pl.DataFrame:
     about = pl.col("width", "height", "content_hash").drop_nulls().first()
-    unreadable = (pl.col("status") == UNREADABLE).any() & pl.col("role").is_null().all()
-    return complete(people).group_by("photo", maintain_order=True).agg(about, unreadable=unreadable)
+    failed = (pl.col("status") == UNREADABLE) | pl.col("error").is_not_null()
+    people = with_absent(people, ("status", "error", "width", "height", "content_hash"))
+    return people.group_by("photo", maintain_order=True).agg(about, unreadable=failed.any())
 
 
 def truth_for(
@@ -65,7 +70,7 @@ def truth_for(
 ) -> tuple[Truth, Coverage]:
     """The truth on the photos that are both labelled and among the readable results."""
     photos = photos_of(people)
-    labels = align(labels, photos)
+    labels, changed = aligned(labels, photos)
     readable = photos.filter(~pl.col("unreadable"))["photo"]
     usable = labels.filter(pl.col("photo").is_in(readable.implode()))
     if not usable.reviews.height:
@@ -79,9 +84,10 @@ def truth_for(
     truth = find_truth(usable, expert)
     labelled = labels.reviews["photo"].unique(maintain_order=True)
     return truth, Coverage(
-        readable.filter(~readable.is_in(truth.photos["photo"].implode())).to_list(),
+        readable.filter(~readable.is_in([*truth.photos["photo"], *changed])).to_list(),
         labelled.filter(~labelled.is_in(photos["photo"].implode())).to_list(),
         photos.filter("unreadable")["photo"].to_list(),
+        changed,
     )
 
 
@@ -107,7 +113,7 @@ def outcomes(people: pl.DataFrame, truth: Truth) -> pl.DataFrame:
     )
     chosen, wanted = pl.col("role").eq_missing(MAIN), pl.col("truth").eq_missing(MAIN)
     gated = pl.col("gate").is_not_null() & pl.col("all_gated").ne_missing(1)
-    outcome = _first_of(
+    outcome = first_of(
         {
             TIE: pl.col("truth") == TIE,
             "tp": chosen & wanted,
@@ -116,9 +122,7 @@ def outcomes(people: pl.DataFrame, truth: Truth) -> pl.DataFrame:
             "tn": pl.lit(True),
         }
     )
-    miss = _first_of(
-        dict(zip(MISSES, (pl.col("role").is_null(), gated, pl.lit(True)), strict=True))
-    )
+    miss = first_of(dict(zip(MISSES, (pl.col("role").is_null(), gated, pl.lit(True)), strict=True)))
     return rows.select(
         "photo",
         "photo_number",
@@ -153,7 +157,3 @@ def confusion(rows: pl.DataFrame, photos: int) -> Floats:
 def f1_score(counts: Floats) -> Floats:
     """F1 of `(..., 3)` true positives, false positives and false negatives."""
     return 2 * counts[..., 0] / (2 * counts[..., 0] + counts[..., 1] + counts[..., 2])
-
-
-def _first_of(cases: dict[str, pl.Expr]) -> pl.Expr:
-    return pl.coalesce(pl.when(condition).then(pl.lit(name)) for name, condition in cases.items())

@@ -9,7 +9,8 @@ from maincharacter.base.columns import CORNERS, MAIN, SIDE
 from maincharacter.base.matching import Figures, match
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels import Labels
-from maincharacter.labels.names import join_names
+from maincharacter.labels.names import join_labels
+from maincharacter.photos.identity import compare
 
 TIE = "tie"
 
@@ -63,14 +64,30 @@ def join_units(people: pl.DataFrame, reviews: pl.DataFrame) -> Units:
 
 def align(labels: Labels, photos: pl.DataFrame) -> Labels:
     """The labels under the names and at the sizes of the results' `photos`."""
-    labels = labels.renamed("photo", join_names(labels.reviews["photo"], photos["photo"]))
-    hashes = labels.reviews.join(photos.select("photo", found="content_hash"), on="photo")
-    if (changed := hashes.filter(pl.col("content_hash") != pl.col("found"))).height:
+    return aligned(labels, photos)[0]
+
+
+def aligned(labels: Labels, photos: pl.DataFrame) -> tuple[Labels, list[str]]:
+    """`align`, and the photos whose labels it left out, since they have changed since.
+
+    Labels that state a photo's hash follow its content. The others join by name.
+    """
+    name, stated = pl.col("photo"), pl.col("content_hash")
+    hashed = labels.reviews.drop_nulls("content_hash").unique("photo", maintain_order=True)
+    moved = compare(hashed, photos.drop_nulls("content_hash")).moved
+    is_displaced = (
+        stated.is_not_null() & name.is_in(list(moved.values())) & ~name.is_in(list(moved))
+    )
+    labels = join_labels(labels.filter(~is_displaced).renamed("photo", moved), photos["photo"])
+    found = name.replace_strict(photos["photo"], photos["content_hash"], default=None)
+    is_other = (stated != found).fill_null(False)
+    changed = labels.reviews.filter(is_other)["photo"]
+    if len(changed) == labels.reviews.height > 0:
         raise MainCharacterError(
-            f"the labels of {changed['photo'][0]} are of another photo by that name (its "
-            "content_hash differs; delete that column from the labels if it is only a resized copy)"
+            f"the labels of {changed[0]} are of another photo by that name (its content_hash "
+            "differs; delete that column from the labels if it is only a resized copy)"
         )
-    return labels.in_frames(photos)
+    return labels.filter(~is_other).in_frames(photos), changed.unique(maintain_order=True).to_list()
 
 
 @dataclass(frozen=True)
@@ -89,26 +106,39 @@ class Truth:
     reviews: pl.DataFrame
 
 
-def find_truth(labels: Labels, expert: str | None = None) -> Truth:
-    """The expert's labels, or else the majority's among those who reviewed each photo."""
-    if expert is not None and expert not in labels.annotators:
+def is_judge(labels: Labels, expert: str | None) -> pl.Expr:
+    """Whether a review decides: the expert's, or else one marked as ground truth, or else all."""
+    if expert is None:
+        settles = pl.col("ground_truth").fill_null(False)
+        return settles | ~settles.any().over("photo")
+    if expert not in labels.annotators:
         raise MainCharacterError(
             f"no annotator is named {expert}; there are {', '.join(labels.annotators)}"
         )
-    is_judge = pl.lit(True) if expert is None else pl.col("annotator") == expert
-    reviews = labels.reviews.with_columns(judge=is_judge).sort(
+    return pl.col("annotator") == expert
+
+
+def find_truth(labels: Labels, expert: str | None = None) -> Truth:
+    """The expert's labels, or else the majority's among those who reviewed each photo.
+
+    Photos are numbered by name, so that seeded resamples do not depend on the order of the labels.
+    """
+    reviews = labels.reviews.with_columns(judge=is_judge(labels, expert)).sort(
         "judge", descending=True, maintain_order=True
     )
     photos = (
         reviews.filter("judge")
         .group_by("photo", maintain_order=True)
         .agg(clear=pl.col("clear").mean() > 0.5, route=pl.col("route").drop_nulls().first())
+        .sort("photo")
         .with_row_index("photo_number")
     )
     reviews = numbered(reviews, photos)
     units = join_units(numbered(labels.people, photos), reviews)
     opinions = (
-        units.ratings.with_columns(judge=is_judge)
+        units.ratings.join(
+            reviews.select("photo_number", "annotator", "judge"), on=["photo_number", "annotator"]
+        )
         .group_by("unit")
         .agg(
             chose=pl.col("main").sum(), saw=pl.len(), support=pl.col("main").filter("judge").mean()

@@ -7,7 +7,7 @@ import logging
 import os
 import pickle
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -102,19 +102,21 @@ class _Actor:
         return {"number": row["number"], "results": pickle.dumps(results), "error": cause}
 
     @cached_property
-    def _work(self) -> Callable[[Job], Any]:
+    def _work(self) -> Callable[[Job], Iterable[Any]]:
         return partial(pickle.loads(self._pickled_task), pickle.loads(ray.get(self._setup))())
 
     def _results(self, number: int, job: Job) -> list[Any]:
         """After a death the job goes photo by photo, so that only the one to blame is left out."""
         deaths = ray.get(self._attempts.begin.remote(number))
-        results = [self._alone(entry) for entry in job] if deaths else [self._work(job)]
+        results = (
+            [one for entry in job for one in self._alone(entry)] if deaths else [*self._work(job)]
+        )
         self._attempts.finish.remote(number)
         return results
 
-    def _alone(self, entry: Entry) -> Any:
+    def _alone(self, entry: Entry) -> list[Any]:
         if ray.get(self._attempts.begin.remote(entry.name)) >= _DEATHS_ALLOWED:
-            return entry
-        result = self._work([entry])
+            return [entry]
+        result = list(self._work([entry]))
         ray.get(self._attempts.finish.remote(entry.name))
         return result

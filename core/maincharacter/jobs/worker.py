@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,22 +10,21 @@ from typing import Any, Self, TypeAlias
 
 import polars as pl
 
-from maincharacter.base.parallel import ordered_map
+from maincharacter.base.parallel import Result, ordered_map, timed_batches
 from maincharacter.detectors.face import FaceDetector
 from maincharacter.detectors.pose import PoseDetector
 from maincharacter.engine import Engine, Measurement
 from maincharacter.errors import MainCharacterError
-from maincharacter.jobs.backlog import Backlog, Entry, Job
-from maincharacter.jobs.batch import current_hash
-from maincharacter.jobs.resumable import OTHER_COLUMNS, other_settings
+from maincharacter.jobs.backlog import Backlog, Entry
 from maincharacter.models.weights import cached_graph, default_checkpoint, graphs_in_use
 from maincharacter.photos.archive import Archive
+from maincharacter.photos.identity import current_hash
 
-_LOCAL_JOB_PHOTOS = 64
+_BATCH_PHOTOS, _BATCH_SECONDS = 4096, 1.0
 
-Task: TypeAlias = "Callable[[Worker, Job], Any]"
-# Gives each job's result, in any order, and the bare entry of a photo that ends its worker.
-Runner: TypeAlias = Callable[[Task, Backlog], Iterator[Any]]
+Task: TypeAlias = "Callable[[Worker, Iterable[Entry]], Iterable[pl.DataFrame]]"
+# Gives a task's tables, in any order, and the bare entry of a photo that ends its worker.
+Runner: TypeAlias = Callable[[Task, Backlog], Iterator[pl.DataFrame | Entry]]
 
 
 class Worker:
@@ -41,17 +40,36 @@ class Worker:
         engine.workers = self._threads
         return engine
 
-    def detect(self, job: Job) -> pl.DataFrame:
-        sources = (self._archive.source(entry.name, entry.key) for entry in job)
-        return pl.concat(self._engine.run(sources))
+    def detect(self, entries: Iterable[Entry]) -> Iterator[pl.DataFrame]:
+        return self._engine.run(self._archive.source(*entry) for entry in entries)
 
-    def hashes(self, job: Job) -> list[tuple[Entry, str | None]]:
-        sources = (self._archive.source(entry.name, entry.key) for entry in job)
-        return list(zip(job, ordered_map(current_hash, sources, self._threads), strict=True))
+    def measure(self, entries: Iterable[Entry], stored: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """The rows of the `stored` detections, with all cues measured anew."""
+        runs = stored["photo"].rle().struct.unnest().with_columns(end=pl.col("len").cum_sum())
+        rows = {name: slice(end - size, end) for size, name, end in runs.iter_rows()}
 
-    def run(self, task: Task, backlog: Backlog) -> Iterator[Any]:
+        def measure(entry: Entry) -> Measurement:
+            return self._engine.measure(self._archive.source(*entry), stored[rows[entry.name]])
+
+        return map(self._engine.score, self._batches(measure, entries))
+
+    def hashes(self, entries: Iterable[Entry]) -> Iterator[pl.DataFrame]:
+        def hashed(entry: Entry) -> tuple[str, str | None]:
+            return entry.name, current_hash(self._archive.source(*entry))
+
+        for rows in self._batches(hashed, entries):
+            yield pl.DataFrame(rows, {"photo": pl.String, "content_hash": pl.String}, orient="row")
+
+    def run(self, task: Task, backlog: Backlog) -> Iterator[pl.DataFrame]:
         """The `Runner` of a single machine."""
-        return (task(self, job) for job in backlog.jobs(_LOCAL_JOB_PHOTOS))
+        return iter(task(self, backlog))
+
+    def _batches(
+        self, work: Callable[[Entry], Result], entries: Iterable[Entry]
+    ) -> Iterator[list[Result]]:
+        return timed_batches(
+            ordered_map(work, entries, self._threads), _BATCH_PHOTOS, _BATCH_SECONDS
+        )
 
 
 def sample_of(engine: Engine) -> pl.DataFrame:
@@ -93,9 +111,10 @@ class PortableEngine:
             engine = Engine(**settings)
         own = sample_of(engine)
         if not own.equals(self.sample):
-            reason = other_settings(own.row(0, named=True), self.sample, "version")
+            theirs, ours = self.sample.row(0, named=True), own.row(0, named=True)
+            name = next(n for n in theirs | ours if theirs.get(n, "none") != ours.get(n, "none"))
             raise MainCharacterError(
-                f"its result would differ: {reason or OTHER_COLUMNS}. Install the same release of "
-                "maincharacter on every machine."
+                f"its result would differ: {name} {ours.get(name)}, not {theirs.get(name)}. "
+                "Install the same release of maincharacter on every machine."
             )
         return engine

@@ -12,7 +12,7 @@ from maincharacter.errors import MainCharacterError
 from maincharacter.labels.base import Labels
 from maincharacter.labels.coco import read_coco
 from maincharacter.labels.label_studio import read_tasks
-from maincharacter.labels.names import join_names
+from maincharacter.labels.names import join_names, under_same_names
 from maincharacter.labels.sheets import read_sheet, write_labels
 from maincharacter.photos.finding import printable
 
@@ -31,22 +31,39 @@ def read_labels(paths: PathLike | Iterable[PathLike], main_label: str | None = N
     files = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     if len({file.resolve() for file in files}) < len(files):
         raise MainCharacterError("the same label file is given twice")
-    stems = Counter(file.stem for file in files)
-    names = [printable(file.stem if stems[file.stem] == 1 else str(file)) for file in files]
-    parts = [_read_file(file, name, main_label) for file, name in zip(files, names, strict=True)]
-    # User 1 of one export need not be user 1 of another.
-    uses = Counter(annotator for part in parts for annotator in part.annotators)
-    return combine(
-        part.renamed("annotator", {a: f"{name}/{a}" for a in part.annotators if uses[a] > 1})
-        for part, name in zip(parts, names, strict=True)
-    )
+    parts = [_read_file(file, printable(file.stem), main_label) for file in files]
+    # One name on other photos is one annotator. On the same photo it must be two: user 1 of one
+    # export need not be user 1 of another.
+    shared, stems = _on_the_same_photos(parts), Counter(file.stem for file in files)
+
+    def told_apart(part: Labels, file: Path) -> Labels:
+        stem, own = (
+            printable(file.stem),
+            printable(file.stem if stems[file.stem] == 1 else str(file)),
+        )
+        names = {a: own if a == stem else f"{own}/{a}" for a in part.annotators if a in shared}
+        return part.renamed("annotator", names)
+
+    return combine(map(told_apart, parts, files))
+
+
+def _on_the_same_photos(parts: list[Labels]) -> set[str]:
+    """The annotators' names that two of the parts give for one photo."""
+    shared, known = set(), dict[str, set[str]]()
+    for part in parts:
+        for annotator, photos in part.reviews.group_by("annotator").agg("photo").iter_rows():
+            earlier = known.setdefault(annotator, set())
+            if not earlier.isdisjoint(photos) or (earlier and join_names(photos, earlier)):
+                shared.add(annotator)
+            earlier.update(photos)
+    return shared
 
 
 def combine(parts: Iterable[Labels]) -> Labels:
     """Several annotators' labels as one, with each photo under one name."""
     whole, *others = parts
     for part in others:
-        part = part.renamed("photo", join_names(part.reviews["photo"], whole.reviews["photo"]))
+        whole, part = under_same_names(whole, part)
         whole = Labels.of(
             pl.concat([whole.reviews, part.reviews]),
             pl.concat([whole.people, part.people]),

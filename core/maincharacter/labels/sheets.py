@@ -9,22 +9,26 @@ import polars as pl
 from maincharacter.base.columns import CORNERS, MAIN
 from maincharacter.errors import MainCharacterError
 from maincharacter.formats.people import REQUIRED, read_people, write_people
-from maincharacter.formats.spreadsheet import Sheet, find_sheet
+from maincharacter.formats.spreadsheet import Sheet, find_sheet, plain_name
 from maincharacter.labels.base import KEY, REVIEWS, Labels
+from maincharacter.table.columns import with_absent
+from maincharacter.table.corrections import NO, YES, is_reviewed
 
 _PAPER_BOX = "main_character_face_bounding_box"
 _PAPER_COLUMNS = ("filename", _PAPER_BOX)
-_ANSWERS = {
-    **dict.fromkeys(("1", "true", "yes", "y", "x", "clear"), True),
-    **dict.fromkeys(("0", "false", "no", "n", "unclear"), False),
-}
+_ANSWERS = dict.fromkeys((*YES, "clear"), True) | dict.fromkeys((*NO, "unclear"), False)
 
 
 def read_sheet(path: Path, annotator: str) -> Labels:
     sheet = find_sheet(path, REQUIRED, _PAPER_COLUMNS)
     if _PAPER_BOX in sheet.names:
         return _from_rows(_paper_rows(sheet), annotator)
-    return _from_rows(read_people(path, only=[*REVIEWS, "reviewed"]), annotator)
+    rows = read_people(path, only=REVIEWS)
+    rows = rows.rename(
+        {name: plain_name(name) for name in rows.columns if plain_name(name) not in rows}
+    )
+    is_results = not {"score", "status", "model_role", "reviewer"}.isdisjoint(sheet.names)
+    return _from_rows(_checked_photos(rows, annotator) if is_results else rows, annotator)
 
 
 def write_labels(labels: Labels, path: Path) -> None:
@@ -32,6 +36,26 @@ def write_labels(labels: Labels, path: Path) -> None:
     rows = labels.reviews.join(labels.people, on=KEY, how="left", maintain_order="left_right")
     rows = rows.with_columns(pl.col("width", "height").cast(pl.Int64), reviewed=pl.lit("yes"))
     write_people(rows.select(*REQUIRED, *list(REVIEWS)[1:], "reviewed"), path)
+
+
+def _checked_photos(people: pl.DataFrame, annotator: str) -> pl.DataFrame:
+    """Of a table of results, only what someone has checked counts as labels."""
+    people = with_absent(people, ("reviewer", "recheck"))
+    is_checked = is_reviewed(people) & pl.col("recheck").is_null().all().over("photo")
+    if not people.select(is_checked.any()).item():
+        raise MainCharacterError(
+            "no photo is marked as reviewed, so its roles may all be the model's own. In each "
+            "photo that you have checked, type your name into the column reviewer (add it if it "
+            "is missing), and empty any recheck cell."
+        )
+    reviewer = pl.col("reviewer").drop_nulls().first().over("photo")
+    named: list[pl.Expr] = [pl.when(~reviewer.str.to_lowercase().is_in([*YES, *NO])).then(reviewer)]
+    if "annotator" in people:
+        named.insert(0, pl.col("annotator").drop_nulls().first().over("photo"))
+    return people.with_columns(
+        annotator=pl.coalesce(*named, pl.lit(annotator)),
+        reviewed=pl.when(is_checked).then(pl.lit("yes")),
+    )
 
 
 def _from_rows(rows: pl.DataFrame, annotator: str) -> Labels:
@@ -42,7 +66,7 @@ def _from_rows(rows: pl.DataFrame, annotator: str) -> Labels:
         else pl.lit(None)
     )
     rows = rows.with_columns(annotator=named).with_columns(
-        *(_yes_or_no(rows[name]) for name in ("clear", "reviewed") if name in rows)
+        *(_yes_or_no(rows[name]) for name in ("clear", "ground_truth", "reviewed") if name in rows)
     )
     if rows["annotator"].is_null().all():
         rows = rows.with_columns(annotator=pl.lit(annotator))
@@ -52,10 +76,10 @@ def _from_rows(rows: pl.DataFrame, annotator: str) -> Labels:
         raise MainCharacterError(
             f"a row of {unnamed['photo'][0]} has no annotator, but others have"
         )
-    is_reviewed = pl.col("reviewed") if "reviewed" in rows else pl.col("role").is_not_null()
+    is_seen = pl.col("reviewed") if "reviewed" in rows else pl.col("role").is_not_null()
     about = [name for name in REVIEWS if name in rows and name not in KEY]
     photos = rows.group_by(KEY, maintain_order=True).agg(
-        pl.col(about).drop_nulls().first(), seen=is_reviewed.any()
+        pl.col(about).drop_nulls().first(), seen=is_seen.any()
     )
     reviews = photos.filter("seen")
     left_out = Counter(
@@ -65,7 +89,7 @@ def _from_rows(rows: pl.DataFrame, annotator: str) -> Labels:
 
 
 def _yes_or_no(cells: pl.Series) -> pl.Series:
-    words = cells.str.strip_chars().str.to_lowercase().replace("", None)
+    words = cells.cast(pl.String).str.strip_chars().str.to_lowercase().replace("", None)
     if unknown := set(words.drop_nulls().unique()) - _ANSWERS.keys():
         raise MainCharacterError(
             f"expected yes or no in the column {cells.name}, got {min(unknown)!r}"

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,9 @@ from maincharacter.methods import DEFAULT_METHOD, get_method
 
 FORMAT_VERSION = 1
 MAX_PROFILE_BYTES = 1 << 20
-_KEYS = ("format", "method", "parameters", "detector", "cue_version")
+_KEYS = ("format", "method", "parameters", "detector", "model", "cue_version")
+# Profiles of cue version 1 did not name their model, but there was only one for each method.
+_FIRST_MODELS = {"learned": "490fd299", "accurate": "aa0f15e2", "paper": "be4e3bc9"}
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,13 @@ class Profile:
     """A method with its parameters; those left out take their defaults.
 
     `detector` is the one that the profile was fitted on, and the only one that it will score.
+    `model` is the hash of the shipped model that it was fitted on.
     """
 
     method: str = DEFAULT_METHOD
     parameters: Mapping[str, float] = field(default_factory=dict)
     detector: str | None = None
+    model: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         known = get_method(self.method).parameters
@@ -66,6 +71,9 @@ class Profile:
     def with_parameters(self, **parameters: float) -> Self:
         return replace(self, parameters={**self.parameters, **parameters})
 
+    def fitted_on(self, detector: str | None) -> Self:
+        return replace(self, detector=detector, model=_fingerprint(self.method))
+
     def check_detector(self, detector: str) -> None:
         if self.detector not in (None, detector):
             raise MainCharacterError(
@@ -74,7 +82,8 @@ class Profile:
             )
 
     def to_dict(self) -> dict[str, Any]:
-        values = (FORMAT_VERSION, self.method, dict(self.parameters), self.detector, CUE_VERSION)
+        fitted_on = (self.detector, self.model, CUE_VERSION)
+        values = (FORMAT_VERSION, self.method, dict(self.parameters), *fitted_on)
         return dict(zip(_KEYS, values, strict=True))
 
     @classmethod
@@ -88,7 +97,10 @@ class Profile:
             raise MainCharacterError(f"unknown key {min(unknown)!r}; expected {', '.join(_KEYS)}")
         if not isinstance(parameters := stored.get("parameters", {}), dict):
             raise MainCharacterError('expected "parameters" to be an object')
-        return cls(stored["method"], parameters, stored.get("detector"))
+        profile = cls(stored["method"], parameters, stored.get("detector"), stored.get("model"))
+        if stored.get("cue_version") == 1 and profile.detector:
+            return replace(profile, model=_FIRST_MODELS.get(profile.method))
+        return profile
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -122,6 +134,12 @@ def choose_profile(method: str | None = None, profile: ProfileLike = None) -> Pr
     if profile is None:
         return Profile(method or DEFAULT_METHOD)
     chosen = profile if isinstance(profile, Profile) else Profile.load(profile)
+    if chosen is not profile and chosen.model not in (None, _fingerprint(chosen.method)):
+        logging.getLogger(__name__).warning(
+            "%s was fitted on an earlier model of %s, and may not suit this one. Fit it again.",
+            profile,
+            chosen.method,
+        )
     if method not in (None, chosen.method):
         raise MainCharacterError(f"the profile is for the method {chosen.method}, not {method}")
     return chosen

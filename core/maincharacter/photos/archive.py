@@ -9,21 +9,21 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import unquote
 
 from maincharacter.base.extras import require_extra
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
 from maincharacter.photos.finding import (
-    DRAWN_MARKER,
+    Listing,
     Source,
+    absolute,
     common_folder,
-    find_photos,
     is_photo_name,
-    is_skipped_folder,
     is_url,
+    photos_below,
     printable,
+    walk,
 )
 from maincharacter.photos.pixels import MAX_FILE_BYTES, check_file_size
 
@@ -65,18 +65,17 @@ class _Folders:
     threads = 1
 
     def __init__(self, paths: Sequence[str]) -> None:
-        self._paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - links stay
-        next(find_photos(self._paths), None)  # refuses a path that is not there
+        self._paths = absolute(paths)
         self._root = common_folder(self._paths)
 
     def __str__(self) -> str:
         return ", ".join(map(str, self._paths))
 
     def photos(self) -> Iterator[tuple[str, str]]:
-        return ((source.name, str(source.content)) for source in find_photos(self._paths))
+        return ((printable(key), key) for key in photos_below(self._root, self._paths))
 
     def source(self, name: str, key: str) -> Source:
-        return Source(name, Path(key))
+        return Source(name, self._root / key)
 
     def check(self) -> None:
         if not self._root.is_dir():
@@ -96,7 +95,7 @@ class _Url:
         files, root = self._open()
         is_web = "https" in files.protocol
         last = self._url.partition("::")[0].partition("?")[0].rpartition("/")[2]
-        keys = [""] if is_photo_name(last) else self._walk(files, root, "")
+        keys = [""] if is_photo_name(last) else walk(partial(self._listing, files, root))
         for key in keys:
             name = key or last
             yield printable(unquote(name, errors="surrogateescape") if is_web else name), key
@@ -115,8 +114,7 @@ class _Url:
         with _naming_failures(MainCharacterError, f"{self}: cannot open"):
             return url_to_fs(self._url)  # fsspec keeps one connection for each thread
 
-    def _walk(self, files: Any, root: str, below: str) -> Iterator[str]:
-        """As `find_photos` walks. Only the listings of the folders that we are in are held."""
+    def _listing(self, files: Any, root: str, below: str) -> Listing:
         folder = _join(root, below)
         if below.count("/") > _MAX_DEPTH:
             raise MainCharacterError(f"{self}: has more than {_MAX_DEPTH} levels of folders")
@@ -126,16 +124,10 @@ class _Url:
                 for entry in files.ls(folder, detail=True)
             }
             files.invalidate_cache()
-        if below and DRAWN_MARKER in listing:
-            return
-        for name, kind in sorted(listing.items()):
-            if not name or "/" in name:  # the folder itself, or a page's link to another place
-                continue
-            if kind != "directory":
-                if is_photo_name(name):
-                    yield below + name
-            elif not is_skipped_folder(name):
-                yield from self._walk(files, root, f"{below}{name}/")
+        # The others are the folder itself, and a page's links to other places.
+        return {
+            name: kind == "directory" for name, kind in listing.items() if name and "/" not in name
+        }
 
     def _read(self, key: str) -> bytes:
         with _naming_failures(UnreadablePhoto, "cannot fetch"):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -20,6 +21,7 @@ DRAWN_MARKER = ".maincharacter-drawn"
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
 Content: TypeAlias = "Path | bytes | Callable[[], bytes] | NDArray[Any] | Image"
+Listing: TypeAlias = dict[str, bool]  # whether each entry of a folder is a folder
 
 
 @dataclass(frozen=True)
@@ -58,18 +60,51 @@ def find_photos(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Source]:
     Names are relative to the folder given. With several paths they are relative to the deepest
     folder that holds them all, so that equal file names stay apart.
     """
+    given = absolute(paths)
+    root = common_folder(given) if given else Path()
+    return (Source(printable(key), root / key) for key in photos_below(root, given))
+
+
+def absolute(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """Each path once, with its links left as they are. One that is not there is refused."""
     given = list(dict.fromkeys(Path(os.path.abspath(path)) for path in paths))  # noqa: PTH100
     for path in given:
         if not path.exists() and not path.is_symlink():
             raise MainCharacterError(f"{path}: no such file or folder")
-    if not given:
-        return
-    root = common_folder(given)
+    return given
+
+
+def photos_below(root: Path, given: list[Path]) -> Iterator[str]:
+    """The photos in the `given` files and folders, by their paths from `root`."""
     known = set(given)
     for path in given:
         if known.isdisjoint(path.parents):
-            for file in _walk(path, frozenset()) if path.is_dir() else [path]:
-                yield Source(printable(file.relative_to(root).as_posix()), file)
+            name = path.relative_to(root).as_posix()
+            if path.is_dir():
+                prefix = "" if path == root else f"{name}/"
+                yield from (
+                    (prefix + key).rstrip("/") or "." for key in walk(partial(_listing, path))
+                )
+            else:
+                yield name
+
+
+def walk(list_folder: Callable[[str], Listing | None], below: str = "") -> Iterator[str]:
+    """The photos of a folder or a URL, depth first and by name.
+
+    Args:
+        list_folder: lists `below`, which is empty or ends in a slash. A folder that it cannot list
+            is given as a photo: reading it fails again, which gives it a row with the cause.
+    """
+    if (listing := list_folder(below)) is None:
+        yield below
+    elif not (below and DRAWN_MARKER in listing):
+        for name, is_folder in sorted(listing.items()):
+            if not is_folder:
+                if is_photo_name(name):
+                    yield below + name
+            elif not is_skipped_folder(name):
+                yield from walk(list_folder, f"{below}{name}/")
 
 
 def common_folder(paths: list[Path]) -> Path:
@@ -81,19 +116,12 @@ def common_folder(paths: list[Path]) -> Path:
     return common if common.is_dir() else common.parent
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    real = folder.resolve()
-    if real in above:  # a link back to a folder that we are inside
-        return
+def _listing(top: Path, below: str) -> Listing | None:
+    folder = top / below
+    if any(folder.resolve() == (top / above).resolve() for above in Path(below).parents):
+        return {}  # a link back to a folder that we are inside
     try:
         with os.scandir(folder) as entries:
-            listing = sorted((entry.name, entry.is_dir()) for entry in entries)
+            return {entry.name: entry.is_dir() for entry in entries}
     except OSError:
-        yield folder  # reading it fails again, which gives it a row with the cause
-        return
-    for name, is_folder in listing:
-        if not is_folder:
-            if is_photo_name(name):
-                yield folder / name
-        elif not is_skipped_folder(name) and not os.path.exists(folder / name / DRAWN_MARKER):  # noqa: PTH110
-            yield from _walk(folder / name, above | {real})
+        return None

@@ -1,6 +1,7 @@
 """The people table: a polars DataFrame with a row per candidate, and one for an empty photo."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -9,10 +10,30 @@ import polars as pl
 from numpy.typing import NDArray
 
 from maincharacter.base import columns
-from maincharacter.base.columns import MAIN, OK, SIDE, WEAK, Column
+from maincharacter.base.columns import CORNERS, MAIN, NOBODY, OK, SIDE, UNREADABLE, Column
 from maincharacter.cues import CUE_SETS, coding, cue_columns, get_cue_set
 from maincharacter.errors import MainCharacterError
-from maincharacter.methods import METHODS, get_method
+from maincharacter.methods import METHODS, explain, get_method
+
+# What a person can correct, by its word in `corrected`. Each has a twin with the model's word.
+CORRECTABLE = {
+    "role": ("role",),
+    "box": CORNERS,
+    **{name: (name,) for name in (*coding.COLUMNS, "expression")},
+}
+# The columns that are alike in all rows of a photo.
+ABOUT_PHOTO = (
+    "error",
+    "certainty",
+    *columns.PHOTO,
+    *columns.DETECTOR,
+    *columns.RUN,
+    *columns.METHOD,
+)
+
+
+def twin(name: str) -> str:
+    return f"model_{name}"
 
 
 def measured_columns(cue_sets: Iterable[str]) -> dict[str, Column]:
@@ -24,9 +45,39 @@ def measured_columns(cue_sets: Iterable[str]) -> dict[str, Column]:
 @cache
 def codebook(method: str | None = None) -> dict[str, Column]:
     """Every column that a table of this method, or of any method, can have, in order."""
-    names = [method] if method else METHODS
-    details = {k: v for name in names for k, v in get_method(name).columns.items()}
-    return columns.RESULT | coding.COLUMNS | details | measured_columns(CUE_SETS) | columns.METHOD
+    return _described((method,) if method else METHODS, CUE_SETS)
+
+
+def own_columns(names: Collection[str], methods: Collection[str | None]) -> dict[str, Column]:
+    """The columns that are ours in a table with these `names`, which these `methods` scored.
+
+    The names of other methods' columns, and of cues that it lacks, are free for the user.
+    """
+    sets = [s for s in map(get_cue_set, CUE_SETS) if not s.costly or s.stamp_column in names]
+    return _described(tuple(m for m in METHODS if m in methods), tuple(s.name for s in sets))
+
+
+def user_columns(people: pl.DataFrame) -> list[str]:
+    """The columns that the user added."""
+    methods = people["method"].unique().to_list() if "method" in people else []
+    own = own_columns(people.columns, methods)
+    return [name for name in people.columns if name not in own]
+
+
+@cache
+def _described(methods: tuple[str, ...], cue_sets: tuple[str, ...]) -> dict[str, Column]:
+    details = {k: v for name in methods for k, v in get_method(name).columns.items()}
+    first, measured = (
+        columns.RESULT | columns.REVIEW | coding.COLUMNS | explain.COLUMNS,
+        measured_columns(cue_sets),
+    )
+    twins = {
+        twin(name): replace(column, meaning=f"{name} as the method gave it, before any correction")
+        for names in CORRECTABLE.values()
+        for name in names
+        if twin(name) not in first and (column := (first | measured).get(name))
+    }
+    return first | details | twins | measured | columns.RUN | columns.METHOD
 
 
 def to_table(values: Mapping[str, NDArray[Any]], described: dict[str, Column]) -> pl.DataFrame:
@@ -50,12 +101,46 @@ def shown(table: pl.DataFrame) -> pl.DataFrame:
 
 def per_photo(table: pl.DataFrame) -> pl.DataFrame:
     """A row per photo: `photo`, `status`, `error`, `certainty`, `people`, `main_characters`."""
-    return table.group_by("photo", maintain_order=True).agg(
-        pl.col("status").filter(pl.col("status") != WEAK).first().fill_null(OK),
-        pl.col("error", "certainty").first(),
-        people=pl.col("role").is_in([MAIN, SIDE]).sum().cast(pl.Int64),
-        main_characters=(pl.col("role") == MAIN).sum().cast(pl.Int64),
+    failed = (pl.col("status") == UNREADABLE) | pl.col("error").is_not_null()
+    return (
+        table.group_by("photo", maintain_order=True)
+        .agg(
+            failed.any().alias("status"),
+            pl.col("error", "certainty").drop_nulls().first(),
+            people=pl.col("role").is_in([MAIN, SIDE]).sum().cast(pl.Int64),
+            main_characters=(pl.col("role") == MAIN).sum().cast(pl.Int64),
+        )
+        .with_columns(
+            status=first_of({OK: pl.col("people") > 0, UNREADABLE: pl.col("status")}, NOBODY)
+        )
     )
+
+
+def missing_photos(table: pl.DataFrame) -> int:
+    """How many photos the table lacks, since their rows were deleted or its run was cut short."""
+    if "table_photos" not in table:
+        return 0
+    expected = table.select(pl.col("table_photos").max()).item() or 0
+    return max(0, expected - table["photo"].n_unique())
+
+
+def is_detected(table: pl.DataFrame) -> pl.Expr:
+    """Whether a row is the detector's, and not typed in or a photo's row without a person."""
+    if cues := [name for name in ("confidence", "head_x1") if name in table]:
+        return pl.any_horizontal(pl.col(cues).is_not_null())
+    return pl.col("score").is_not_null() | pl.col("status").eq_missing(columns.WEAK)
+
+
+def with_absent(table: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """The table with empty columns for those of ours that it lacks."""
+    absent = [name for name in dict.fromkeys(names) if name not in table]
+    return table.with_columns(pl.lit(None, codebook()[name].dtype).alias(name) for name in absent)
+
+
+def first_of(cases: Mapping[str, pl.Expr], otherwise: str | None = None) -> pl.Expr:
+    """The name of the first case that holds."""
+    named = [pl.when(condition).then(pl.lit(name)) for name, condition in cases.items()]
+    return pl.coalesce(*named, pl.lit(otherwise, pl.String))
 
 
 def only_value(table: pl.DataFrame, column: str) -> Any:

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from maincharacter.base import columns
-from maincharacter.base.columns import CORNERS, MAIN, NOBODY, OK, SIDE, UNREADABLE, WEAK
+from maincharacter.base.arrays import Ints
+from maincharacter.base.columns import CORNERS, MAIN, SIDE
 from maincharacter.base.parallel import ordered_map
 from maincharacter.cues import CUE_SETS, Cues, get_cue_set
 from maincharacter.cues.base import split_columns
@@ -14,122 +15,154 @@ from maincharacter.cues.coding import coding_variables
 from maincharacter.detectors.base import KINDS
 from maincharacter.errors import MainCharacterError, MissingCues
 from maincharacter.methods import get_method
+from maincharacter.methods.explain import reasons
 from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
-from maincharacter.table.columns import codebook, measured_columns, only_value, to_table
-from maincharacter.table.upgrades import upgraded
+from maincharacter.table.columns import (
+    CORRECTABLE,
+    codebook,
+    is_detected,
+    measured_columns,
+    own_columns,
+    to_table,
+    twin,
+    user_columns,
+    with_absent,
+)
+from maincharacter.table.corrections import deleted_leads, is_reviewed, is_set, settled, with_marks
+from maincharacter.table.rows import ROW, with_photo_rows
 from maincharacter.version import __version__
 
 _CHUNK_ROWS = 8192  # bounds the memory of a method's arrays, and spreads them over the cores
-_ORDER = "_photo_order"
-_IS_CANDIDATE = pl.col("person").is_not_null()
-_STATUS = pl.Series([WEAK, OK, OK])
 _ROLE = pl.Series([None, SIDE, MAIN])
 
 
 def rescore(
     people: pl.DataFrame, profile: ProfileLike = None, *, method: str | None = None
 ) -> pl.DataFrame:
-    """The table with the roles of another method or profile. No photo is opened.
+    """The table with the model's word given anew. No photo is opened.
 
-    Only `photo`, `person`, `error` and the measured columns are read, and columns that the user
-    added are kept. Raises `MissingCues` if the method needs cues that were not computed.
+    People's corrections, the roles of reviewed photos and the user's own columns are kept. Without
+    a method or profile, the table keeps its own. Raises `MissingCues` if the method needs cues that
+    were not computed.
     """
-    chosen, people = choose_profile(method, profile), upgraded(people)
+    people = settled(people)
+    chosen = profile_for(people, method, profile)
     check_cues(people, chosen)
-    ours = codebook(chosen.method)
-    inputs = {"photo", "person", "error", *measured_columns(CUE_SETS)}
-    stale = _result_columns(people) | set(ours)
-    people = _in_photo_order(people.drop(stale - inputs, strict=False))
-    added = [name for name in people.columns if name not in ours and name != _ORDER]
+    theirs, ours = user_columns(people), own_columns(people.columns, [chosen.method])
+    if taken := [name for name in theirs if name in ours]:
+        raise MainCharacterError(f"{chosen.method} has a column {taken[0]}: rename yours")
+    inputs = measured_columns(CUE_SETS)
+    people = with_absent(people, (name for name in ours if name not in inputs))
+    people = _in_photo_order(
+        people.select(*(n for n in ours if n in people), *map(pl.selectors.by_name, theirs))
+    )
+    scored = _with_model_word(people, _decided(people, chosen)).with_columns(
+        pl.col("table_photos")
+        .fill_null(pl.col("table_photos").max())
+        .fill_null(pl.col(ROW).n_unique()),
+        pl.col("fallback").fill_null(0),
+        method=pl.lit(chosen.method),
+        profile=pl.lit(chosen.label),
+        version=pl.lit(__version__),
+    )
+    result = with_photo_rows(scored)
+    is_grouped = result[ROW].is_sorted()
+    return (result if is_grouped else result.sort(ROW, maintain_order=True)).drop(ROW)
 
-    candidates = people.filter(_IS_CANDIDATE)
-    if decided := list(ordered_map(lambda chunk: _decide(chunk, chosen), _chunks(candidates))):
-        scored = candidates.hstack(pl.concat(decided))
-    else:
-        blank = (pl.lit(None, ours[name].dtype).alias(name) for name in ours if name not in inputs)
-        scored = candidates.with_columns(blank)
-    result = pl.concat([_empty_photos(people, scored), scored], how="diagonal")
-    result = result.sort(_ORDER, maintain_order=True).with_columns(
-        method=pl.lit(chosen.method), profile=pl.lit(chosen.label), version=pl.lit(__version__)
-    )
-    return result.select(
-        *(pl.col(name) for name in ours if name in result), *map(pl.selectors.by_name, added)
-    )
+
+def profile_for(people: pl.DataFrame, method: str | None, profile: ProfileLike) -> Profile:
+    """The profile that these options mean, and without either the one that scored the table."""
+    labels = people["profile"].drop_nulls().unique().to_list() if "profile" in people else []
+    if method or profile or not len(labels):
+        return choose_profile(method, profile)
+    first, *others = map(Profile.from_label, sorted(labels))
+    if different := [other for other in others if other != first]:
+        raise MainCharacterError(
+            f"the results mix the profiles {first.label} and {different[0].label}: name one"
+        )
+    return first
 
 
 def check_cues(people: pl.DataFrame, profile: Profile) -> None:
     """Refuse a table that `profile` cannot score, and say what must be done first."""
-    always = ("geometry", "appearance")
-    if absent := [
-        name
-        for name in ("photo", "person", "error", *measured_columns(always))
-        if name not in people
-    ]:
+    required = ("photo", "person", "error", *measured_columns(["geometry", "appearance"]))
+    if absent := [name for name in required if name not in people]:
         raise MissingCues(f"the results have no column {absent[0]}: run detect to a new file")
-    if detector := only_value(people, "detector"):
+    for detector in people["detector"].drop_nulls().unique(maintain_order=True):
         profile.check_detector(detector)
     _check_rows(people)
-    for cue_set in map(get_cue_set, get_method(profile.method).needs):
-        stamp = pl.col(cue_set.stamp_column) if cue_set.stamp_column in people else pl.lit(None)
-        lacking = people.lazy().filter(
-            _IS_CANDIDATE & stamp.ne_missing(cue_set.stamp(profile.parameters))
-        )
+    for name in get_method(profile.method).needs:
+        lacking = people.lazy().filter(lacks_cues(people, name, profile))
         if count := lacking.select(pl.col("photo").n_unique()).collect().item():
             raise MissingCues(
-                f"{profile.method} needs the {cue_set.name} cues, which were not computed with "
-                f"these settings for {count} photo(s). Compute them first, by running "
-                f"{profile.method} on the photos."
+                f"{profile.method} needs the {name} cues, which were not computed with these "
+                f"settings for {count} photo(s). Compute them first, by running {profile.method} "
+                f"on the photos; detect --cues-for {profile.method} adds them to a table."
             )
 
 
-def _check_rows(people: pl.DataFrame) -> None:
-    """Refuse rows that `detect` did not write so, such as a total or a cell that was cleared."""
-    required = [
-        "width",
-        "height",
-        "confidence",
-        *columns.box_names("head"),
-        *get_cue_set("appearance").columns,
-    ]
-    faults = {"detector_kind": ~pl.col("detector_kind").is_in(KINDS).fill_null(False)} | {
-        name: _IS_CANDIDATE & ~pl.col(name).is_between(0, 1e9).fill_null(False) for name in required
-    }
-    for name, is_wrong in zip(faults, people.select(**faults), strict=True):
-        if is_wrong.any():
-            raise MissingCues(f"a row of {people['photo'].filter(is_wrong)[0]} has no valid {name}")
-    only_value(people, "detector_kind")
+def lacks_cues(people: pl.DataFrame, name: str, profile: Profile) -> pl.Expr:
+    """Whether a row is a detection without this set of cues, as `profile` measures it."""
+    cue_set = get_cue_set(name)
+    stamp = pl.col(cue_set.stamp_column) if cue_set.stamp_column in people else pl.lit(None)
+    return is_detected(people) & stamp.ne_missing(cue_set.stamp(profile.parameters))
 
 
 def candidates_of(people: pl.DataFrame) -> pl.DataFrame:
     """The rows that methods decide on, ready for `Cues`."""
-    return _in_photo_order(people).filter(_IS_CANDIDATE).drop(_ORDER)
+    return _in_photo_order(people).filter(is_detected(people)).drop(ROW)
 
 
-def _result_columns(people: pl.DataFrame) -> set[str]:
-    """The columns that the table's present method wrote."""
-    methods = list(people["method"].drop_nulls().unique()) if "method" in people else []
-    return {name for method in methods for name in codebook(method)}
+def _check_rows(people: pl.DataFrame) -> None:
+    """Refuse detections that `detect` did not write so, such as one with a cleared cell."""
+    required = ["person", "width", "height", "confidence", *columns.box_names("head")]
+    required += get_cue_set("appearance").columns
+    valid = {"detector_kind": pl.col("detector_kind").is_in(KINDS)} | {
+        name: pl.col(name).is_between(0, 1e9) for name in required
+    }
+    faults = {name: is_detected(people) & ~rule.fill_null(False) for name, rule in valid.items()}
+    for is_wrong in people.select(**faults):
+        if is_wrong.any():
+            photo = people["photo"].filter(is_wrong)[0]
+            raise MissingCues(f"a row of {photo} has no valid {is_wrong.name}")
 
 
 def _in_photo_order(people: pl.DataFrame) -> pl.DataFrame:
-    """Photos in the order of their first rows, each with its rows together, by person."""
-    first_row = pl.int_range(pl.len()).alias(_ORDER)
-    people = people.with_columns(first_row).with_columns(pl.col(_ORDER).min().over("photo"))
-    step = pl.col(_ORDER).diff()
+    """Each photo's rows together, by person. `ROW` is where the photo first came."""
+    people = people.with_columns(pl.int_range(pl.len()).alias(ROW))
+    people = people.with_columns(pl.col(ROW).min().over("photo"))
+    step = pl.col(ROW).diff()
     in_order = ((step > 0) | ((step == 0) & (pl.col("person").fill_null(0).diff() > 0))).all()
     if people.select(in_order).item():
         return people
-    twice = people.select("photo", "person").filter(pl.struct(pl.all()).is_duplicated())
+    twice = (
+        people.select("photo", "person").drop_nulls().filter(pl.struct(pl.all()).is_duplicated())
+    )
     if twice.height:
         raise MainCharacterError("{}: person {} has two rows".format(*twice.row(0)))
-    return people.sort(_ORDER, "person")
+    return people.sort(ROW, "person", maintain_order=True)
 
 
-def _chunks(candidates: pl.DataFrame) -> list[pl.DataFrame]:
-    """Slices of about `_CHUNK_ROWS` rows that keep each photo whole."""
-    order = candidates[_ORDER].to_numpy()
-    starts = np.unique(np.searchsorted(order, order[::_CHUNK_ROWS]))
-    return [candidates[start:end] for start, end in pairwise([*starts, len(order)])]
+def _decided(people: pl.DataFrame, profile: Profile) -> pl.DataFrame:
+    """The method's columns for each row of `people`; empty for those that are no detections."""
+    detections = people.select(pl.arg_where(is_detected(people))).to_series()
+    kinds = people["detector_kind"].gather(detections).rank("dense")
+    detections = detections.gather(np.argsort(kinds.to_numpy(), kind="stable"))
+    chunks = _chunks(people[ROW].gather(detections).to_numpy(), kinds.sort().to_numpy())
+    if not chunks:
+        return pl.DataFrame()
+    decided = ordered_map(lambda chunk: _decide(people[detections[chunk]], profile), chunks)
+    place = pl.repeat(None, people.height, dtype=pl.UInt32, eager=True)
+    return pl.concat(decided, rechunk=True)[place.scatter(detections, np.arange(len(detections)))]
+
+
+def _chunks(photo: Ints, kind: Ints) -> list[slice]:
+    """Runs of about `_CHUNK_ROWS` rows of whole photos and one kind of detector."""
+    firsts = np.flatnonzero(np.diff(photo.astype(np.int64), prepend=-1))
+    is_start = np.diff(firsts // _CHUNK_ROWS, prepend=-1) | np.diff(
+        kind[firsts].astype(np.int64), prepend=0
+    )
+    return [slice(*ends) for ends in pairwise([*firsts[is_start != 0].tolist(), len(photo)])]
 
 
 def _decide(candidates: pl.DataFrame, profile: Profile) -> pl.DataFrame:
@@ -142,26 +175,33 @@ def _decide(candidates: pl.DataFrame, profile: Profile) -> pl.DataFrame:
         "certainty": decision.certainty,
         **decision.details,
     }
-    standing = decision.shown.astype(np.int64) + decision.main
-    return to_table(values, codebook(profile.method)).with_columns(
-        *coding_variables(cues), role=_ROLE.gather(standing), status=_STATUS.gather(standing)
+    role = _ROLE.gather(decision.shown.astype(np.int64) + decision.main)
+    decided = to_table(values, codebook(profile.method)).with_columns(
+        *coding_variables(cues), role=role
     )
+    return decided.with_columns(reasons(decided, profile))
 
 
-def _empty_photos(people: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
-    """A row without a person for each photo in which nobody is shown."""
-    outcome = scored.group_by(_ORDER).agg(
-        pl.col("certainty").first(), occupied=(pl.col("status") == OK).any()
+def _with_model_word(people: pl.DataFrame, decided: pl.DataFrame) -> pl.DataFrame:
+    """`people` with the columns of `decided`, but for what people have set."""
+    stays = {word: is_set(word) for word in CORRECTABLE}
+    stays["role"] |= is_reviewed(people)
+    kept = people.select(**stays, leads=deleted_leads(people))
+    words = {name: word for word, names in CORRECTABLE.items() for name in names}
+    new = [values.alias(twin(values.name)) for values in decided if values.name in words]
+    new += [
+        people[values.name].zip_with(kept[words[values.name]], values)
+        if values.name in words
+        else values
+        for values in decided
+    ]
+    if "model_expression" in people:  # a cue, so that the model's word is known from the start
+        new.append(people["model_expression"].zip_with(kept["expression"], people["expression"]))
+    people = people.with_columns(new).with_columns(
+        pl.when(pl.col("candidates") == 0)
+        .then(1.0)
+        .otherwise(pl.col("certainty").max().over(ROW))
+        .alias("certainty"),
+        model_leads=(pl.col("model_role") == MAIN).sum().over(ROW).cast(pl.Int64) + kept["leads"],
     )
-    occupied = outcome.filter("occupied")[_ORDER].implode()
-    first_rows = people.filter(pl.col(_ORDER).is_first_distinct() & ~pl.col(_ORDER).is_in(occupied))
-    per_person = {"person", *measured_columns(CUE_SETS)} - {*columns.PHOTO, *columns.DETECTOR}
-    return (
-        first_rows.drop(per_person, strict=False)
-        .join(outcome.drop("occupied"), on=_ORDER, how="left")
-        .with_columns(
-            status=pl.when(pl.col("error").is_null())
-            .then(pl.lit(NOBODY))
-            .otherwise(pl.lit(UNREADABLE))
-        )
-    )
+    return with_marks(people) if kept["role"].any() else people

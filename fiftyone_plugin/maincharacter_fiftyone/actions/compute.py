@@ -14,9 +14,9 @@ from maincharacter.base.parallel import ordered_map
 from maincharacter.engine import Engine
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
 from maincharacter.formats.people import read_people
-from maincharacter.jobs.batch import current_hash
 from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
 from maincharacter.photos.finding import Source, printable
+from maincharacter.photos.identity import current_hash
 from maincharacter.table.columns import only_value
 from maincharacter.table.scoring import check_cues, rescore
 from maincharacter_fiftyone.store import views

@@ -2,8 +2,8 @@
 
 from tqdm import tqdm
 
+from maincharacter.base.files import sole_writer
 from maincharacter.base.parallel import timed_batches
-from maincharacter.jobs.resumable import sole_writer
 from maincharacter_labelstudio.client.studio import Project, Studio
 from maincharacter_labelstudio.predict.predictor import Predictor
 from maincharacter_labelstudio.review.routes import is_blind

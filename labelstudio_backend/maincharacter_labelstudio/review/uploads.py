@@ -10,9 +10,9 @@ from PIL import Image
 
 from maincharacter.base.parallel import ordered_map
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.jobs.batch import current_hash
 from maincharacter.labels.label_studio import Json
 from maincharacter.photos import Source
+from maincharacter.photos.identity import current_hash
 from maincharacter.photos.pixels import Photo, content_hash, opened
 from maincharacter_labelstudio.client.config import INSTRUCTIONS, LABEL_CONFIG, Layout
 from maincharacter_labelstudio.client.studio import Project, Studio

@@ -1,0 +1,81 @@
+"""The people table as CSV. A file that someone has saved in their own way stays that way."""
+
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+import polars as pl
+
+from maincharacter.base.columns import CORNERS, schema
+from maincharacter.base.files import replacing
+from maincharacter.formats.spreadsheet import Sheet, Style, as_csv, find_sheet
+from maincharacter.table.columns import own_columns, user_columns
+
+REQUIRED = ("photo", "role", *CORNERS)
+_ROWS_AT_A_TIME = 50_000
+_ROWS_FOR_METHOD = 200
+
+
+def read_csv(
+    path: Path, wanted: Callable[[Collection[str]], Collection[str]] = list, rows: int | None = None
+) -> pl.DataFrame:
+    """Our columns under our names, and the user's as text under their headings.
+
+    `wanted` chooses among the file's columns, by either name.
+    """
+    sheet = find_sheet(path, REQUIRED)
+    types, names = _columns(sheet)
+    chosen = wanted(names.values())
+    table = sheet.read(
+        types, [key for key, name in names.items() if key in chosen or name in chosen], rows
+    )
+    return table.rename({key: names[key] for key in table.columns})
+
+
+def write_csv(people: pl.DataFrame, path: Path, like: Path | None = None) -> None:
+    """Replace `path` at one stroke. See `write_people` for `like`."""
+    style, headings, verbatim = Style(), None, []
+    if like is not None:
+        sheet = find_sheet(like, REQUIRED)
+        ours, names = _columns(sheet)
+        given = dict(zip(names.values(), sheet.headings, strict=True))
+        usual = [name for name in ours if name in given]
+        if list(given)[: len(usual)] != usual:  # someone has arranged them
+            people = people.select(
+                map(pl.selectors.by_name, _in_order(people.columns, list(given)))
+            )
+        style, headings = sheet.style, [given.get(name, name) for name in people.columns]
+        verbatim = [name for name in user_columns(people) if name in given]
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(style.opening(headings or people.columns, guard=like is None))
+        for rows in people.iter_slices(_ROWS_AT_A_TIME):
+            file.write(as_csv(rows, header=False, style=style, verbatim=verbatim))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _columns(sheet: Sheet) -> tuple[dict[str, type[pl.DataType]], dict[str, str]]:
+    """The types of our columns, and each column's name in the table by its name in the sheet."""
+    methods = []
+    if "method" in sheet.names:
+        methods = (
+            sheet.read({}, ["method"], _ROWS_FOR_METHOD)["method"]
+            .str.strip_chars()
+            .unique()
+            .to_list()
+        )
+    ours = own_columns(sheet.names, methods)
+    names: dict[str, str] = {}
+    for name, heading in zip(sheet.names, sheet.headings, strict=True):
+        is_plain = name in ours or not heading.strip() or sheet.headings.count(heading) > 1
+        names[name] = name if is_plain else heading.strip()
+    return schema(ours), names
+
+
+def _in_order(names: list[str], given: list[str]) -> list[str]:
+    """`names` in the `given` order. One that is not given comes after its neighbour in `names`."""
+    order = [name for name in given if name in names]
+    for at, name in enumerate(names):
+        if name not in order:
+            order.insert(order.index(names[at - 1]) + 1 if at else 0, name)
+    return order

@@ -1,0 +1,147 @@
+"""What a run did, for its last lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import polars as pl
+
+from maincharacter.base.columns import NOBODY, UNREADABLE
+from maincharacter.engine import Engine
+from maincharacter.formats.people import read_part
+from maincharacter.jobs.plan import CHANGED, FELL_BACK, LACKS_ROWS, Plan
+from maincharacter.jobs.stores import Store
+from maincharacter.table.columns import per_photo
+
+_NAMED = 5
+
+
+@dataclass
+class Summary:
+    """The counts are of the photos that were done, and the lists name photos.
+
+    Attributes:
+        failures: the first few, as `photo: cause`.
+        moved: the present name of each photo whose rows followed it.
+        changed: done again, since their files had changed.
+        recheck: those whose corrections should be looked at again.
+        restored: done again, since some of their rows had been deleted.
+        gone: not there any more; `pruned` are those whose rows were taken out.
+        copies: photos with the same content as an earlier one.
+        lacked: photos that the table should have had at the start, and did not.
+        redetected, measured, rescored: how many stored photos got a better detector, more cues, or
+            the roles of today's model.
+        total: photos in the table.
+    """
+
+    photos: int = 0
+    people: int = 0
+    main_characters: int = 0
+    nobody: int = 0
+    unreadable: int = 0
+    failures: list[str] = field(default_factory=list)
+    done_before: int = 0
+    moved: dict[str, str] = field(default_factory=dict)
+    changed: list[str] = field(default_factory=list)
+    recheck: list[str] = field(default_factory=list)
+    restored: list[str] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)
+    pruned: list[str] = field(default_factory=list)
+    copies: list[str] = field(default_factory=list)
+    not_drawn: list[str] = field(default_factory=list)
+    lacked: int = 0
+    redetected: int = 0
+    measured: int = 0
+    rescored: int = 0
+    total: int = 0
+    method: str = ""
+    detector: str = ""
+
+    @classmethod
+    def of_run(cls, store: Store, plan: Plan, engine: Engine, rescored: int) -> Self:
+        def again(reason: str) -> list[str]:
+            return [name for name, why in plan.again.items() if why == reason and name != plan.cut]
+
+        summary = cls(
+            done_before=len(plan.listed) - len(plan.to_detect),
+            moved=plan.changes.moved,
+            changed=again(CHANGED),
+            restored=again(LACKS_ROWS),
+            gone=plan.gone,
+            pruned=plan.pruned,
+            lacked=plan.lacked,
+            redetected=len(again(FELL_BACK)),
+            measured=len(plan.to_measure),
+            rescored=rescored,
+            total=plan.total,
+            method=engine.profile.method,
+            detector=engine.detector.name,
+        )
+        done = pl.Series([*plan.changes.new, *plan.again], dtype=pl.String).implode()
+        hashes = []
+        for table in (read_part(file, ["certainty"]) for file in store.files()):
+            summary.add(table.filter(pl.col("photo").is_in(done)))
+            summary.recheck.extend(table.drop_nulls("recheck")["photo"].unique(maintain_order=True))
+            hashes.append(
+                table.filter(pl.col("error").is_null()).select("photo", "content_hash").unique()
+            )
+        present = (
+            pl.concat(hashes).drop_nulls().filter(~pl.col("photo").is_in(plan.gone)).sort("photo")
+        )
+        summary.copies = present.filter(~pl.col("content_hash").is_first_distinct())[
+            "photo"
+        ].to_list()
+        return summary
+
+    def add(self, table: pl.DataFrame) -> Self:
+        """Count a table's photos as done."""
+        photos = per_photo(table)
+        failed = photos.filter(status=UNREADABLE)
+        self.photos += photos.height
+        self.people += int(photos["people"].sum())
+        self.main_characters += int(photos["main_characters"].sum())
+        self.nobody += photos.filter(status=NOBODY).height
+        self.unreadable += failed.height
+        named = failed.head(_NAMED - len(self.failures))
+        self.failures += [f"{photo}: {error}" for photo, error in named["photo", "error"].rows()]
+        return self
+
+    def __str__(self) -> str:
+        counts = (
+            f"{self.photos} photos: {self.main_characters} main and "
+            f"{self.people - self.main_characters} side characters, "
+            f"{self.nobody} photos with nobody, {self.unreadable} unreadable."
+        )
+        lines = [counts] if self.photos or not self.done_before else []
+        lines += [f"  {failure}" for failure in self.failures]
+        if self.unreadable > len(self.failures):
+            lines.append("  The error column has the causes of the others.")
+        kept = sorted(set(self.gone) - set(self.pruned))
+        said: dict[str, int | Sequence[str]] = {
+            "were in the table already": self.done_before,
+            "have moved, and their rows followed": [f"{a} -> {b}" for a, b in self.moved.items()],
+            "had changed, and were done again": self.changed,
+            "have corrections from before they changed, or that disagree. Review them, and empty "
+            "their recheck cells": self.recheck,
+            "had lost some rows, which are back without a role": self.restored,
+            "had no rows, as after an unfinished run or a deletion. To take out a false person, "
+            "empty the role and keep the row": self.lacked,
+            "had fallen back to the face detector, and were done again": self.redetected,
+            "were given more cues, without detecting again": self.measured,
+            "had an earlier model's roles, and were rescored. Corrections are kept": self.rescored,
+            "are gone. Their rows are kept, and --prune takes them out": kept,
+            "are gone, and their rows were taken out": self.pruned,
+            "are exact copies of others, and count as photos of their own": self.copies,
+            "were not drawn": self.not_drawn,
+        }
+        lines += [_sentence(what, photos) for what, photos in said.items() if photos]
+        if self.total and self.total != self.photos:
+            lines.append(f"The table has {self.total} photos.")
+        return "\n".join(lines)
+
+
+def _sentence(what: str, photos: int | Sequence[str]) -> str:
+    if isinstance(photos, int):
+        return f"{photos} photos {what}."
+    more = [f"and {len(photos) - _NAMED} more"] if len(photos) > _NAMED else []
+    return "\n  ".join([f"{len(photos)} photos {what}:", *photos[:_NAMED], *more])
