@@ -4,6 +4,7 @@ from .errors import MainCharacterError as MainCharacterError
 from .evaluation.accuracy import evaluate as evaluate
 from .evaluation.agreement import agreement as agreement
 from .evaluation.fitting import fit as fit
+from .evaluation.merging import correct as correct
 from .formats.crops import write_crops as write_crops
 from .formats.people import read_people as read_people
 from .formats.people import write_people as write_people
