@@ -51,6 +51,7 @@ def own_fiftyone(cache_gigabytes=0.5):
                 assert server.poll() is None, "MongoDB did not start"
                 plugins = Path(folder) / "plugins"
                 _configure(database_uri=f"mongodb://127.0.0.1:{port}", plugins_dir=str(plugins))
+                os.environ["XDG_CACHE_HOME"] = str(Path(folder) / "cache")  # vectors and previews
                 fo.list_datasets()
                 # FiftyOne's tidying at exit would wait for the server that is gone by then.
                 atexit.unregister(database._delete_non_persistent_datasets_if_allowed)

@@ -1,6 +1,5 @@
 """The core's evaluation, stored as a FiftyOne evaluation run."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,12 +13,13 @@ from maincharacter.base.columns import MAIN, NOBODY, OK
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.accuracy import Evaluation, evaluate
 from maincharacter.evaluation.agreement import Agreement, agreement
-from maincharacter_fiftyone.actions.compute import PHOTOS_PER_WRITE
-from maincharacter_fiftyone.store.collection import Document, Photos, Samples
+from maincharacter_fiftyone.store import looks
+from maincharacter_fiftyone.store.collection import PHOTOS_PER_WRITE, Document, Photos, Samples
+from maincharacter_fiftyone.store.edits import LABEL_ID
 from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
-from maincharacter_fiftyone.store.reading import displayed_people, photo_names, read_label_fields
+from maincharacter_fiftyone.store.following import opened
+from maincharacter_fiftyone.store.reading import labelled_rows, photo_names, read_label_fields
 
-EDITS_COUNT = "A person edited the results of {} photo(s), and the figures include those edits."
 _COUNTED = ("tp", "fp", "fn")
 
 
@@ -47,34 +47,30 @@ def evaluate_main_characters(
     eval_key: str | None = None,
     main_label: str | None = None,
 ) -> Evaluation:
-    """Measure the results against an expert's field, on the samples that have both.
+    """Measure the method's roles, without corrections, against an expert's field.
 
     Args:
-        annotator_fields: other people's labels, for their rows in Table I and for Table II.
+        annotator_fields: other people's labels, who are measured too and give the votes.
         eval_key: the evaluation run to write; by default `eval_<gt_field>`.
         main_label: the label that marks main characters, if it is not `main`.
     """
-    photos = Photos.of(samples)
-    fields = Fields.of(photos.dataset, label_field)
+    photos, fields = opened(samples, label_field)
     if gt_field == label_field:
         raise MainCharacterError(f"{label_field} cannot be measured against itself")
-    labels = read_label_fields(photos, [gt_field, *annotator_fields], main_label)
-    labelled = photos.matching({gt_field: {"$ne": None}})
-    compared = labelled.matching(fields.has_cues)
-    people = displayed_people(compared, fields)
-    labels = labels.filter(pl.col("photo").is_in(people["photo"].implode()))
-    result = evaluate(people, labels, expert=gt_field)
-    if edited := len(compared.matching({"$expr": fields.is_edited})):
-        logging.getLogger(__name__).warning(EDITS_COUNT.format(edited))
-
-    matches = result.matches.join(
-        people.select("person", "label_id"), on="person", how="left", maintain_order="left"
-    )
+    people, labels, ids = labelled_rows(photos, fields, [gt_field, *annotator_fields], main_label)
+    result = evaluate(people.drop(LABEL_ID), labels, expert=gt_field)
+    compared = photos.only(list(map(ObjectId, ids.values())))
+    ours = people.select("photo", "person", label_id=LABEL_ID)
+    matches = result.matches.join(ours, ["photo", "person"], "left", maintain_order="left")
+    matches = matches.with_columns(pl.col("photo").replace_strict(ids))
+    looks.colour(photos.dataset, gt_field, looks.LABELLED)
     view = photos.view().exists(gt_field).match({fields["status"]: {"$in": [OK, NOBODY]}})
     _save_run(
         view, compared, fields, gt_field, eval_key or default_key(label_field, gt_field), matches
     )
-    lacking = {"labelled photos without results": len(labelled) - len(compared)}
+    lacking = {
+        "labelled photos without results": photos.count({gt_field: {"$ne": None}}) - len(ids)
+    }
     return replace(result, left_out=result.left_out | {k: n for k, n in lacking.items() if n})
 
 

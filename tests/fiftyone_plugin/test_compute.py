@@ -37,8 +37,8 @@ def test_results_equal_the_commands(scored, photos, run, tmp_path):
 def test_the_dataset_is_ready_to_browse(scored):
     schema = scored.get_field_schema(flat=True)
     filters = {path for path in schema if path.startswith("characters.detections.")}
-    assert {f"characters.detections.{n}" for n in ("why_size", "explanation", "angle")} <= filters
-    assert len(filters) < 35
+    assert {f"characters.detections.{n}" for n in ("why_size", "explanation", "score")} <= filters
+    assert len(filters) < 40
     assert {"characters_main", "characters_certainty"} <= set(scored.list_indexes())
     colours = scored.app_config.color_scheme.fields[0]["valueColors"]
     assert {c["value"]: c["color"] for c in colours} == {"main": "#00c853", "side": "#ff1744"}
@@ -57,7 +57,7 @@ def test_the_dataset_is_ready_to_browse(scored):
     assert len(names("Main character patches")) == scored.sum("characters_main")
 
 
-def test_views_and_counts_follow_a_persons_edits(scored, photos, tmp_path, caplog):
+def test_views_and_counts_follow_a_persons_edits(scored, photos):
     scored.add_sample(fo.Sample(str(photos / "unprocessed.jpg")))
     promoted, cleared = (sample_named(scored, name) for name in ("one-lead.jpg", "admiral.jpg"))
     for person in promoted.characters.detections:
@@ -77,8 +77,6 @@ def test_views_and_counts_follow_a_persons_edits(scored, photos, tmp_path, caplo
     assert (counted.empty, counted.leads[0], counted.leads[1]) == (2, 2, 2)
     for leads in range(MOST_LEADS + 1):
         assert len(with_leads(scored, fields, leads)) == counted.leads[leads]
-    plugin.report_main_characters(scored, tmp_path / "report.html")
-    assert "edited the results of 2 photo(s)" in caplog.text
 
 
 def test_only_new_and_failed_samples_are_done_again(unscored, photos, tmp_path):
@@ -115,16 +113,17 @@ def test_results_survive_a_missing_file(scored):
     sample.filepath += ".moved.jpg"
     sample.save()
     summary = compute_main_characters(scored.select(sample.id), overwrite=True)
-    assert len(summary.failures) == 1
+    assert summary.gone == [sample.filepath]
     assert sample.characters.to_dict()["detections"] == before
-    assert "No such file" in sample.characters_error
+    assert sample.characters_error == "the file is gone"
 
 
 def test_nothing_of_a_persons_is_overwritten_unasked(scored):
     sample = sample_named(scored, "admiral.jpg")
     sample.characters.detections[0].label = "side"
     sample.save()
-    assert compute_main_characters(scored.limit(2), overwrite=True).edited == 1
+    summary = compute_main_characters(scored.limit(2), overwrite=True)
+    assert (summary.written, summary.edited) == (2, 1)
     assert sample.characters.detections[0].label == "side"
 
     scored.clone_sample_field("characters", "corrected")

@@ -64,12 +64,34 @@ def test_an_evaluation_is_no_edit_and_can_be_repeated_and_deleted(labelled):
     assert labelled.values("expert") == drawn
 
 
-def test_edits_count_and_are_reported(labelled, caplog):
-    sample = sample_named(labelled, "nobody.jpg")
-    sample.characters.detections = [fo.Detection(label="main", bounding_box=[0.4, 0.4, 0.2, 0.2])]
-    sample.save()
-    assert evaluate_main_characters(labelled, "expert").misses["undetected"] == 0
-    assert "edited the results of 1 photo" in caplog.text
+def test_corrections_are_not_credited_to_the_method(labelled):
+    before = evaluate_main_characters(labelled, "expert").table_1
+    for sample in labelled.exists("expert").iter_samples(autosave=True):
+        sample.characters = sample.expert.copy()
+    assert evaluate_main_characters(labelled, "expert").table_1 == before
+    plugin.rescore_main_characters(labelled)
+    assert evaluate_main_characters(labelled, "expert").table_1 == before
+
+
+def test_an_imported_file_gives_the_commands_figures(labelled, people, run, tmp_path):
+    write_people(people, tmp_path / "people.csv")
+    labels = as_coco(labelled.sort_by("filepath", reverse=True), "expert", tmp_path / "a.json")
+    coco = json.loads(labels.read_text())
+    for image in coco["images"]:
+        image["clear"] = image["id"] > 1
+    for box in coco["annotations"]:
+        box |= {"votes": [box["category_id"], 1, 0], "attributes": {"dress": "formal"}}
+    labels.write_text(json.dumps(coco))
+    command = json.loads(run("evaluate", tmp_path / "people.csv", labels, "--json")[1])
+
+    assert plugin.import_labels(labelled, labels).fields == {"a": "a"}
+
+    ours = evaluate_main_characters(labelled, "a").to_dict()
+    assert [row["subset"] for row in ours["table_1"]] == ["all", "clear"]
+    assert (ours["table_1"], ours["table_2"]) == (command["table_1"], command["table_2"])
+    assert labelled.distinct("a.detections.dress") == ["formal"]
+    with pytest.raises(MainCharacterError, match="has a field a already"):
+        plugin.import_labels(labelled, labels)
 
 
 def test_agreement_leads_to_the_disputed_photos(labelled):

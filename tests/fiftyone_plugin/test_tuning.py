@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from bson import ObjectId
 
@@ -6,7 +8,7 @@ import maincharacter_fiftyone as plugin
 from fiftyone_support import SHARES_MONGODB, fo, people_in, people_of, sample_named
 from maincharacter import MainCharacterError, Profile
 from maincharacter_fiftyone import rescore_main_characters
-from maincharacter_fiftyone.actions import tuning
+from maincharacter_fiftyone.actions import preview as previewing
 from maincharacter_fiftyone.store.collection import Photos
 from maincharacter_fiftyone.store.fields import Fields
 from support import wait_until
@@ -22,8 +24,8 @@ FIELDS = Fields("characters")
 )
 def test_the_preview_is_what_rescoring_does(labelled, people, profile):
     before = {row[:2] for row in people_in(labelled) if row[2] == "main"}
-    preview = tuning.preview(Photos.of(labelled), FIELDS, profile)
-    f1, _ = tuning.preview_f1(Photos.of(labelled), FIELDS, profile, "expert")
+    preview = previewing.preview(Photos.of(labelled), FIELDS, profile)
+    f1, _ = previewing.preview_f1(Photos.of(labelled), FIELDS, profile, "expert")
     labelled.load_saved_view("Main character patches")
     modified = labelled.max("last_modified_at")
 
@@ -35,7 +37,7 @@ def test_the_preview_is_what_rescoring_does(labelled, people, profile):
     assert f1 == plugin.evaluate_main_characters(labelled, "expert").overall.f1.value
     assert labelled.min("last_modified_at") > modified
     assert len(labelled.load_saved_view("Main character patches")) == len(after)
-    assert tuning.preview(Photos.of(labelled), FIELDS, profile).changed_photos == []
+    assert previewing.preview(Photos.of(labelled), FIELDS, profile).changed_photos == ()
 
 
 def test_a_filtered_view_loses_no_detection(scored):
@@ -49,7 +51,7 @@ def test_a_filtered_view_loses_no_detection(scored):
     for old, new in zip(ids, scored.values("characters.detections.id"), strict=True):
         assert set(old) <= set(new)
     assert "side" not in scored.distinct("characters.detections.label")
-    assert others.characters.maincharacter["profile"] == Profile().label
+    assert others.characters_record["profile"] == Profile().label
 
 
 def test_unprocessed_samples_stay_so_and_later_get_the_tuned_profile(scored, photos):
@@ -59,28 +61,6 @@ def test_unprocessed_samples_stay_so_and_later_get_the_tuned_profile(scored, pho
     assert (new.characters, new.characters_status) == (None, None)
     plugin.compute_main_characters(scored)
     assert new.characters_main == new.characters_people >= 3
-
-
-EDITS = {
-    "relabelled": lambda people: setattr(people[0], "label", "extra"),
-    "moved": lambda people: setattr(people[0], "bounding_box", [0.1, 0.1, 0.2, 0.2]),
-    "recoded": lambda people: setattr(people[0], "angle", "back"),
-    "deleted": lambda people: people.pop(),
-    "added": lambda people: people.append(fo.Detection(label="main", bounding_box=[0, 0, 1, 1])),
-}
-
-
-@pytest.mark.parametrize("edit", EDITS)
-def test_an_edited_photo_stays(scored, edit):
-    sample = sample_named(scored, "one-lead.jpg")
-    EDITS[edit](sample.characters.detections)
-    sample.save()
-    edited = sample.characters.to_dict()
-
-    assert tuning.preview(Photos.of(scored), FIELDS, LENIENT).total == 5
-    assert rescore_main_characters(scored, profile=LENIENT).edited == 1
-    assert sample.characters.to_dict() == edited
-    assert rescore_main_characters(scored, profile=LENIENT, overwrite_edits=True).written == 6
 
 
 def test_tags_and_attributes_are_kept_even_if_their_person_would_vanish(scored):
@@ -93,8 +73,18 @@ def test_tags_and_attributes_are_kept_even_if_their_person_would_vanish(scored):
     assert scored.count("characters.detections.why_gaze") == 0
 
     nobody = Profile("paper", {"min_confidence": 1})
-    assert rescore_main_characters(scored, profile=nobody).edited == 5
+    everyone = scored.count("characters.detections")
+    assert previewing.preview(Photos.of(scored), FIELDS, nobody).vanishing == everyone
+    assert f"{everyone} people are no longer" in str(
+        rescore_main_characters(scored, profile=nobody)
+    )
     assert scored.values(kept) == before
+    assert scored.distinct("characters.detections.label") == ["hidden"]
+    assert set(plugin.people_table(scored)["status"]) == {"weak", "nobody"}
+
+    rescore_main_characters(scored, profile=Profile())
+    assert scored.values(kept) == before
+    assert scored.values("characters.detections.label") == before[-1]
 
 
 def test_an_edit_during_a_write_is_not_lost(scored):
@@ -112,7 +102,7 @@ def test_an_edit_during_a_write_is_not_lost(scored):
 
 @pytest.mark.parametrize(
     ("part", "value", "message"),
-    [("format", 2, "upgrade"), ("cues", "1,x", "damaged"), ("columns", "?", "damaged")],
+    [("format", 3, "upgrade"), ("cues", "1,x", "damaged"), ("cues_columns", "?", "damaged")],
 )
 def test_an_unusable_record_is_named(scored, part, value, message):
     key = {"_id": ObjectId(scored.first().id)}
@@ -137,8 +127,8 @@ def test_cues_survive_an_export(scored, people, tmp_path):
 
 
 def test_a_large_collection_is_previewed_in_part(scored, monkeypatch):
-    monkeypatch.setattr(tuning, "MAX_PREVIEWED", 3)
-    preview = tuning.preview(Photos.of(scored), FIELDS, LENIENT)
+    monkeypatch.setattr(previewing, "MAX_PREVIEWED", 3)
+    preview = previewing.preview(Photos.of(scored), FIELDS, LENIENT)
     assert (preview.photos, preview.total) == (3, 6)
 
 
@@ -153,10 +143,25 @@ def test_fitting_follows_the_labels(scored):
 
 
 def test_a_hurried_preview_does_not_wait_for_all_cues(scored, monkeypatch):
-    monkeypatch.setattr(tuning, "MAX_GLANCED", 2)
+    monkeypatch.setattr(previewing, "MAX_GLANCED", 2)
     photos = Photos.of(scored)
-    with tuning._ALL[1].lock:  # holds up the loading
-        tuning.prepare_preview(photos, FIELDS, LENIENT)
-        assert tuning.preview(photos, FIELDS, LENIENT, hurry=True).photos == 2
-    wait_until(lambda: not tuning._loading)
-    assert tuning.preview(photos, FIELDS, LENIENT, hurry=True).photos == 6
+    go, load = threading.Event(), previewing.stored_cues
+
+    def slowly(chosen, fields):
+        assert len(chosen) == 2 or go.wait(60)
+        return load(chosen, fields)
+
+    monkeypatch.setattr(previewing, "stored_cues", slowly)
+    previewing._cues.cache_clear()
+    previewing.prepare_preview(photos, FIELDS, LENIENT)
+    assert previewing.preview(photos, FIELDS, LENIENT, hurry=True).photos == 2
+    go.set()
+    wait_until(lambda: not previewing._loading)
+    assert previewing.preview(photos, FIELDS, LENIENT, hurry=True).photos == 6
+
+
+def test_a_tuned_profile_stays_unless_another_is_named(scored):
+    rescore_main_characters(scored, profile=LENIENT)
+    rescore_main_characters(scored)
+    rescore_main_characters(scored, method=LENIENT.method)
+    assert set(plugin.people_table(scored)["profile"]) == {LENIENT.label}

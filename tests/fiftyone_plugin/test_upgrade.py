@@ -1,10 +1,12 @@
 """Results that were stored in format 1, and scored by a model that this release does not have."""
 
 import pytest
+from polars.testing import assert_frame_equal
 
 import maincharacter_fiftyone as plugin
 from fiftyone_support import SHARES_MONGODB, fo, people_in, people_of
 from maincharacter import MainCharacterError, read_people
+from maincharacter_fiftyone.store.fields import Fields
 from support import STORED
 
 pytestmark = SHARES_MONGODB
@@ -21,10 +23,13 @@ def earlier(request, empty_dataset, photos):
     return empty_dataset
 
 
-def test_they_stay_and_are_not_mixed_with_this_models(earlier, people, photos, caplog):
+def test_they_stay_and_are_not_mixed_with_this_models(earlier, people, photos):
     assert people_in(earlier) == people_of(read_people(STORED / "people-1.parquet"))
-    assert plugin.people_table(earlier)["role"].to_list() == [None, "main", "side", "side"]
-    assert "from another release" in caplog.text
+    stored, table = read_people(STORED / "people-1.parquet"), plugin.people_table(earlier)
+    same = [name for name in stored.columns if name in table and name != "table_photos"]
+    assert {"role", "model_role", "score", "x1", "why_size", "angle", "nose_x"} <= set(same)
+    assert_frame_equal(table[same], stored[same])
+    assert len(earlier.match(Fields("characters").is_empty)) == 1
 
     earlier.add_sample(fo.Sample(str(photos / "admiral.jpg")))
     with pytest.raises(MainCharacterError, match="rescore"):
@@ -32,4 +37,21 @@ def test_they_stay_and_are_not_mixed_with_this_models(earlier, people, photos, c
     plugin.rescore_main_characters(earlier)
     assert plugin.compute_main_characters(earlier).written == 1
     assert set(earlier.distinct("characters_status")) == {"ok", "nobody"}
-    assert {s.characters.maincharacter["profile"] for s in earlier} == set(people["profile"])
+    assert {s.characters_record["profile"] for s in earlier} == set(people["profile"])
+
+
+def test_their_edits_become_corrections(empty_dataset, photos):
+    empty_dataset.add_dir(STORED / "fiftyone-1", fo.types.FiftyOneDataset, rel_dir=photos)
+    sample = empty_dataset.last()
+    lead, other, _ = sample.characters.detections
+    lead.angle, other.label = "back", "main"
+    sample.characters.detections.pop()
+    sample.save()
+
+    for _ in range(2):
+        rows = plugin.people_table(empty_dataset).filter(photo="one-lead.jpg")
+        assert rows["role"].to_list()[:3] == ["main", "main", None]
+        assert rows["corrected"].to_list()[:3] == ["angle", "role", "role"]
+        assert sample.characters_main == 2
+        plugin.rescore_main_characters(empty_dataset)
+    assert "characters" in empty_dataset.active_label_schemas

@@ -94,7 +94,8 @@ def write_crops(
     total = wanted["photo"].n_unique()
     done = tqdm(ordered_map(crop, by_photo), "Cropping", total, unit="photo", disable=not progress)
     tiles = (tile for found in done for tile in found)
-    listed, sheets = [], []
+    listed: list[dict[str, Any]] = []
+    sheets: list[Path] = []
     while page := list(islice(tiles, _COLUMNS * _ROWS)):
         sheets.append(folder / f"contact-sheet-{len(sheets) + 1:03}.jpg")
         _write(_contact_sheet(page), sheets[-1])

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from maincharacter.base import boxes
-from maincharacter.base.arrays import Floats
+from maincharacter.base.arrays import Floats, Ints
 from maincharacter.base.columns import box_names
 from maincharacter.cues.anatomy import body_box
 from maincharacter.cues.base import KEYPOINT_NAMES
@@ -57,15 +57,29 @@ def padded(corners: Floats, share: float) -> Floats:
 
 def within_picture(people: pl.DataFrame, corners: Floats) -> Floats:
     """Whole pixels of each row's picture, which leaves out a mount or a scanner's bed."""
-    size = np.nan_to_num(_numbers(people, ["width", "height"]), nan=np.inf)
-    picture = _numbers(people, box_names("picture"))
-    picture = np.where(np.isnan(picture), np.hstack([np.zeros_like(size), size]), picture)
+    picture = _picture(people)
     return np.clip(corners, np.tile(picture[:, :2], 2), np.tile(picture[:, 2:], 2)).round()
 
 
-def quarter_turns(people: pl.DataFrame) -> Floats:
+def shares_of_picture(people: pl.DataFrame, corners: Floats) -> Floats:
+    """Boxes in the file's pixels as shares of each row's upright picture."""
+    picture = _picture(people)
+    shares = (corners - np.tile(picture[:, :2], 2)) / np.tile(boxes.extent(picture), 2)
+    for turn in range(1, 4):
+        turning = quarter_turns(people) >= turn
+        shares[turning] = shares[turning][:, [3, 0, 1, 2]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+    return shares
+
+
+def quarter_turns(people: pl.DataFrame) -> Ints:
     """`(n,)` how many times each row's photo must turn clockwise to stand upright."""
     return np.nan_to_num(_numbers(people, ["turned"]))[:, 0].astype(np.int64) // 90
+
+
+def _picture(people: pl.DataFrame) -> Floats:
+    size = np.nan_to_num(_numbers(people, ["width", "height"]), nan=np.inf)
+    picture = _numbers(people, box_names("picture"))
+    return np.where(np.isnan(picture), np.hstack([np.zeros_like(size), size]), picture)
 
 
 def _numbers(people: pl.DataFrame, names: list[str]) -> Floats:

@@ -1,48 +1,29 @@
 """Finding the main characters of a dataset or view, continuing where an earlier run stopped."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-import fiftyone as fo
-import polars as pl
-
-from maincharacter.base.parallel import ordered_map
 from maincharacter.engine import Engine
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.formats.people import read_people
-from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
-from maincharacter.photos.finding import Source, printable
-from maincharacter.photos.identity import current_hash
-from maincharacter.table.columns import only_value
-from maincharacter.table.scoring import check_cues, rescore
-from maincharacter_fiftyone.store import views
-from maincharacter_fiftyone.store.collection import Document, Photos, Samples
-from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
+from maincharacter.methods import get_method
+from maincharacter.methods.profile import ProfileLike, choose_profile
+from maincharacter.photos.finding import Source
+from maincharacter.table.framing import FACE, check_box
+from maincharacter_fiftyone.actions.jobs import Job, Progress, prepare, writing
+from maincharacter_fiftyone.store.collection import PHOTOS_PER_WRITE, Photos, Samples
+from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields, result_fields
+from maincharacter_fiftyone.store.files import File, checked_files
+from maincharacter_fiftyone.store.following import opened
 from maincharacter_fiftyone.store.keypoints import KeypointsField
+from maincharacter_fiftyone.store.previews import add_previews
 from maincharacter_fiftyone.store.runs import Settings
 from maincharacter_fiftyone.store.writing import Summary, Writer
 
-Progress = bool | Callable[[Any], None] | None
-PHOTOS_PER_WRITE = 1000
 
-
-@dataclass
-class Job:
-    """Work that was checked but not begun. `steps` does it, and yields how many photos each did."""
-
-    total: int
-    steps: Iterable[int]
-    summary: Summary
-
-    def run(self, progress: Progress = None) -> Summary:
-        with fo.ProgressBar(total=self.total, progress=progress) as bar:
-            for count in self.steps:
-                bar.update(count)
-        return self.summary
+class OtherSettings(MainCharacterError):
+    """The field's results were made in another way than the new ones would be."""
 
 
 def compute_main_characters(
@@ -54,24 +35,28 @@ def compute_main_characters(
     detector: str | os.PathLike[str] | None = None,
     size: int | None = None,
     keypoints_field: str | None = None,
-    cues_for: Sequence[str] = (),
+    cues_for: str | Sequence[str] = (),
     keypoints: bool = False,
+    box: str | None = None,
+    detections_field: str | None = None,
     overwrite: bool = False,
     overwrite_edits: bool = False,
     num_workers: int | None = None,
     skip_failures: bool = True,
     progress: Progress = None,
 ) -> Summary:
-    """Mark everyone in the photos as main or side. Only new and failed samples are done.
+    """Mark everyone in the photos as main or side. Only new, changed and failed samples are done.
 
-    Settings that are left out are those that the field was computed with.
+    Settings that are left out are those that the field was computed with. Corrections are kept.
 
     Args:
         samples: a dataset or view. Of a grouped one, all image slices are done.
         keypoints_field: a `Keypoints` field to score, in place of a detector.
         keypoints: also write the skeletons, to `<label_field>_keypoints`.
-        overwrite: do finished samples again, as other settings require.
-        overwrite_edits: also replace labels that a person edited.
+        box: what the boxes are around: `face`, which is the default, `head` or `body`.
+        detections_field: your own boxes of people, which get the attributes `role` and `score`.
+        overwrite: do finished samples again, as another detector or method requires.
+        overwrite_edits: discard people's corrections.
         skip_failures: whether to go on after a photo that cannot be read.
 
     The other arguments are those of `maincharacter.Engine`.
@@ -86,6 +71,8 @@ def compute_main_characters(
         keypoints_field=keypoints_field,
         cues_for=cues_for,
         keypoints=keypoints,
+        box=box,
+        detections_field=detections_field,
         overwrite=overwrite,
         overwrite_edits=overwrite_edits,
         num_workers=num_workers,
@@ -102,80 +89,81 @@ def computing(
     overwrite_edits: bool = False,
     skip_failures: bool = True,
     **options: Any,
-) -> Job:
+) -> Job[Summary]:
     """`compute_main_characters` as a job, for operators to report its progress."""
-    photos, fields = Photos.of(samples), Fields(label_field)
-    fields.check(photos.dataset)
-    earlier = _earlier_settings(photos.dataset, fields)
+    photos, fields, earlier = continued(samples, label_field)
     engine, settings = _engine(photos, earlier, **options)
-    if earlier and not overwrite and (difference := settings.difference(earlier)):
-        raise MainCharacterError(
-            f"{label_field} was computed with the {difference}. Choose overwrite or another "
-            "label field; to change only the profile, rescore."
-        )
-    if overwrite:  # marked first, so that a plain run finishes an interrupted one
-        stale = {f"{fields.record}.stale": True}
+    record = fields.record
+    is_due = [{"$not": f"${record}.rows"}, f"${record}.stale"]
+    if overwrite_edits:
+        is_due.append(fields.is_corrected)
+    again = overwrite
+    if earlier and not overwrite:
+        if earlier.has_fallen_back and settings.detector_name != earlier.detector_name:
+            again = True
+        elif difference := settings.difference(earlier):
+            raise OtherSettings(
+                f"{label_field} was computed with the {difference}. Choose overwrite or another "
+                "label field; to change only the profile, rescore."
+            )
+        else:  # the cues of further methods are added
+            again = not _needs(settings) <= _needs(earlier)
+    fields = prepare(photos.dataset, fields, settings)
+    if again:  # marked first, so that a plain run finishes an interrupted one
+        stale = {f"{record}.stale": True}
         for part in photos.matching(fields.has_cues).chunks(PHOTOS_PER_WRITE):
-            part.update({}, lambda found: {document["_id"]: stale for document in found})
-    _prepare(photos.dataset, fields, settings)
-    writer = Writer(photos, fields, overwrite_edits)
-    sources = [
-        Source(str(found["_id"]), Path(found["filepath"]))
-        for found in _to_do(photos, fields, writer.summary, overwrite_edits)
-    ]
-    steps = _written(engine.run(sources), writer, skip_failures)
-    return Job(len(sources), views.refreshing(steps, photos.dataset, fields), writer.summary)
+            part.update({}, lambda found: {sample["_id"]: stale for sample in found})
+    writer = Writer(photos, fields, settings.box, overwrite_edits)
+    to_do: dict[str, File] = {}
+    for file in checked_files(photos, fields, {"due": {"$or": is_due}}):
+        if file.is_gone:
+            writer.summary.gone.append(str(file.path))
+        elif file.sample["due"] or file.has_changed:
+            to_do[file.name] = file
+        else:
+            writer.summary.done_before += 1
+
+    def steps() -> Iterator[int]:
+        for table in engine.run(Source(name, file.path) for name, file in to_do.items()):
+            hashes = table.select("photo", "content_hash").unique("photo").rows()
+            writer.write(
+                table, {n: {"stamp": to_do[n].stamp, "content_hash": h} for n, h in hashes}
+            )
+            if writer.summary.failures and not skip_failures:
+                raise UnreadablePhoto(writer.summary.failures[0])
+            yield len(hashes)
+        complete(photos, fields, settings)
+
+    return writing(len(to_do), steps(), photos, fields, writer.summary)
 
 
-def load_main_characters(
-    samples: Samples,
-    people: pl.DataFrame | str | os.PathLike[str],
-    folder: str | os.PathLike[str],
-    label_field: str = DEFAULT_FIELD,
-    *,
-    progress: Progress = None,
-) -> Summary:
-    """Fill the samples that lack results from a table that `detect` made of `folder`.
-
-    A photo that the table lacks, or that has changed since, stays unprocessed. If the field has
-    been tuned, the new photos get its profile.
-    """
+def continued(samples: Samples, label_field: str) -> tuple[Photos, Fields, Settings | None]:
+    """The settings are None until a photo has results, so that a failed first try binds nobody."""
     photos, fields = Photos.of(samples), Fields(label_field)
     fields.check(photos.dataset)
-    table = people if isinstance(people, pl.DataFrame) else read_people(people)
-    if "profile" not in table or not table.height:
-        raise MainCharacterError("expected a table with all the columns that detect writes")
-    label, detector, weights = (only_value(table, n) for n in ("profile", "detector", "weights"))
-    profile = Profile.from_label(label)
-    check_cues(table, profile)
-    settings = Settings(profile, detector, weights, profile_label=label)
-    if earlier := _earlier_settings(photos.dataset, fields):
-        found = replace(earlier, detector_name=detector, weights=weights)
-        if difference := found.difference(earlier):
-            raise MainCharacterError(
-                f"{label_field} was computed with the {difference}. Choose another label field."
-            )
-        settings = earlier
-    _prepare(photos.dataset, fields, settings)
-    writer = Writer(photos, fields)
-    pairs = _paired(_to_do(photos, fields, writer.summary), table, Path(folder))
-    parts = (
-        part.join(table, on="photo", maintain_order="left_right")
-        .drop("photo")
-        .rename({"_id": "photo"})
-        for part in pairs.iter_slices(PHOTOS_PER_WRITE)
-    )
-    tables = (
-        parts if settings.label == label else map(partial(rescore, profile=settings.profile), parts)
-    )
-    steps = views.refreshing(_written(tables, writer), photos.dataset, fields)
-    return Job(pairs.height, steps, writer.summary).run(progress)
+    if label_field in result_fields(photos.dataset):
+        photos, fields = opened(samples, label_field)
+    has_results = Photos(photos.dataset).has(fields.has_cues)
+    return photos, fields, Settings.load(photos.dataset, label_field) if has_results else None
 
 
-def _earlier_settings(dataset: Any, fields: Fields) -> Settings | None:
-    """None until a photo has results, so that a failed first try binds nobody."""
-    settings = Settings.load(dataset, fields.label)
-    return settings if Photos(dataset).has(fields.has_cues) else None
+def complete(photos: Photos, fields: Fields, settings: Settings) -> None:
+    """Add what needs no detector: boxes of another kind, labels that were cleared, and previews."""
+    lacking: list[Any] = [{fields.label: None}]
+    lacking += [{"$expr": {"$ne": [{"$ifNull": [f"${fields.record}.box", FACE]}, settings.box]}}]
+    lacking += [{fields["keypoints"]: None}] if settings.keypoints else []
+    writer = Writer(photos, fields, settings.box)
+    for part in photos.matching(fields.has_cues | {"$or": lacking}).chunks(PHOTOS_PER_WRITE):
+        writer.rewrite(part)
+    add_previews(photos, fields)
+
+
+def _needs(settings: Settings) -> set[str]:
+    return {
+        n
+        for method in (settings.profile.method, *settings.cues_for)
+        for n in get_method(method).needs
+    }
 
 
 def _engine(
@@ -187,85 +175,35 @@ def _engine(
     detector: str | os.PathLike[str] | None = None,
     size: int | None = None,
     keypoints_field: str | None = None,
-    cues_for: Sequence[str] = (),
-    keypoints: bool = False,
+    cues_for: str | Sequence[str] = (),
     num_workers: int | None = None,
+    **shown: Any,
 ) -> tuple[Engine, Settings]:
+    """`shown` are the settings that change only how results are shown."""
+    cues_for = (cues_for,) if isinstance(cues_for, str) else tuple(cues_for)
     if earlier:
         if profile is None and method in (None, earlier.profile.method):
             profile = earlier.profile
         if detector is None and keypoints_field is None:
             detector, keypoints_field = earlier.detector, earlier.keypoints_field
             size = size or earlier.size
-        cues_for, keypoints = cues_for or earlier.cues_for, keypoints or earlier.keypoints
+        cues_for = tuple(dict.fromkeys((*earlier.cues_for, *cues_for)))
     if keypoints_field and detector:
         raise MainCharacterError("a keypoints field takes the place of a detector: give only one")
+    check_box(shown.get("box") or FACE)
     chosen = choose_profile(method, profile)
     source = KeypointsField(photos, keypoints_field) if keypoints_field else detector
     engine = Engine(None, chosen, source, size=size, cues_for=cues_for, workers=num_workers)
-    named = None if detector is None else os.fspath(detector)
-    loaded = engine.detector
-    return engine, Settings(
-        chosen,
-        loaded.name,
-        loaded.weights,
-        named,
-        size,
-        keypoints_field,
-        tuple(cues_for),
-        keypoints,
+    name, weights = engine.detector.name, engine.detector.weights
+    return engine, replace(
+        earlier or Settings(chosen, name, weights),
+        profile=chosen,
+        profile_label=None,
+        detector_name=name,
+        weights=weights,
+        detector=None if detector is None else os.fspath(detector),
+        size=size,
+        keypoints_field=keypoints_field,
+        cues_for=cues_for,
+        **{setting: value for setting, value in shown.items() if value},
     )
-
-
-def _prepare(dataset: Any, fields: Fields, settings: Settings) -> None:
-    if not dataset.media_type:
-        raise MainCharacterError(f"{dataset.name} has no samples")
-    is_first = Settings.load(dataset, fields.label) is None
-    fields.declare(
-        dataset, settings.profile.method, *settings.cues_for, keypoints=settings.keypoints
-    )
-    if is_first:
-        fields.style(dataset)
-        views.save_views(dataset, fields)
-    settings.save(dataset, fields.label)
-
-
-def _to_do(
-    photos: Photos, fields: Fields, summary: Summary, overwrite_edits: bool = False
-) -> list[Document]:
-    """The id and file of each photo that needs results. The others are counted in `summary`."""
-    is_due = {"$or": [{"$not": f"${fields.record}"}, f"${fields.record}.stale"]}
-    to_do = []
-    for found in photos.find({"filepath": True, "due": is_due, "edited": fields.is_edited}):
-        if found["edited"] and not overwrite_edits:
-            summary.edited += 1
-        elif found["due"] or found["edited"]:
-            to_do.append(found)
-        else:
-            summary.done_before += 1
-    return to_do
-
-
-def _paired(to_do: list[Document], table: pl.DataFrame, folder: Path) -> pl.DataFrame:
-    """The `_id` of each sample whose file the table has, and its `photo` there."""
-    root = Path(os.path.abspath(folder))  # noqa: PTH100 - links stay, as in a sample's path
-    hashes = dict(table.select("photo", "content_hash").unique("photo").iter_rows())
-
-    def pair(found: Document) -> tuple[str, str] | None:
-        path = Path(found["filepath"])
-        name = printable(path.relative_to(root).as_posix()) if path.is_relative_to(root) else ""
-        is_same = name in hashes and hashes[name] == current_hash(Source(name, path))
-        return (str(found["_id"]), name) if is_same else None
-
-    pairs = list(filter(None, ordered_map(pair, to_do)))
-    return pl.DataFrame(pairs, {"_id": pl.String, "photo": pl.String}, orient="row")
-
-
-def _written(
-    tables: Iterable[pl.DataFrame], writer: Writer, skip_failures: bool = True
-) -> Iterator[int]:
-    for table in tables:
-        writer.write(table)
-        if writer.summary.failures and not skip_failures:
-            raise UnreadablePhoto(writer.summary.failures[0])
-        yield table["photo"].n_unique()

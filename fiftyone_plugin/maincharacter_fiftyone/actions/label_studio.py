@@ -12,19 +12,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import fiftyone as fo
 from bson import ObjectId
 
-from maincharacter.base.columns import CORNERS
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels import sampling
 from maincharacter.labels.base import role_of
 from maincharacter.photos import Source
-from maincharacter_fiftyone.actions.compute import Job, Progress
+from maincharacter_fiftyone.actions.correcting import add_label_field, as_detections
+from maincharacter_fiftyone.actions.jobs import Job, Progress
 from maincharacter_fiftyone.store import frames
 from maincharacter_fiftyone.store.collection import Document, Photos, Samples
 from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
-from maincharacter_fiftyone.store.reading import photo_names
+from maincharacter_fiftyone.store.following import opened
+from maincharacter_fiftyone.store.reading import codes_of, photo_names
 from maincharacter_labelstudio import require_extra
 from maincharacter_labelstudio.tally import Tally
 
@@ -72,9 +72,7 @@ def send_to_label_studio(
 
     A second call adds only the samples that the project lacks. See `sending` for the options.
     """
-    job, sent = sending(samples, title, label_field, **options)
-    job.run(progress)
-    return sent
+    return sending(samples, title, label_field, **options).run(progress)
 
 
 def sending(
@@ -89,8 +87,8 @@ def sending(
     seed: int = 0,
     url: str | None = None,
     token: str | None = None,
-) -> tuple[Job, Sent]:
-    """The job of `send_to_label_studio`, and the result that it fills in.
+) -> Job[Sent]:
+    """The job of `send_to_label_studio`.
 
     Args:
         random: send a random sample of this size.
@@ -108,8 +106,7 @@ def sending(
         set_annotators,
     )
 
-    photos = Photos.of(samples)
-    fields = Fields.of(photos.dataset, label_field)
+    photos, fields = opened(samples, label_field)
     if not (chosen := _routes(photos, fields, random, least_certain, blind, seed)):
         raise MainCharacterError("there are no samples to send")
     project = open_project(studio, title)
@@ -133,7 +130,7 @@ def sending(
         if any(task["predictions"] for task in studio.tasks(project)):
             show_version(studio, project, version)
 
-    return Job(len(entries), steps(), sent), sent  # type: ignore[arg-type]
+    return Job(len(entries), steps(), lambda: sent)
 
 
 def load_from_label_studio(
@@ -158,12 +155,13 @@ def load_from_label_studio(
     prefix = prefix or f"project{project}"
     if not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
         raise MainCharacterError(f"expected a prefix of letters, digits and _, got {prefix!r}")
-    photos, opened, loaded = Photos.of(samples), studio.project(project), Loaded()
-    reviews = fetch_reviews(studio, opened)
+    photos, source, loaded = Photos.of(samples), studio.project(project), Loaded()
+    reviews = fetch_reviews(studio, source)
     ours = {str(found["_id"]) for found in photos.find({"_id": True})}
     for annotator, by_sample in _by_annotator(reviews, ours, loaded.reviews).items():
-        owner = {"project": opened.uid, "annotator": annotator}
+        owner = {"project": source.uid, "annotator": annotator}
         name = loaded.fields[annotator] = _field_for(photos.dataset, prefix, owner)
+        add_label_field(photos.dataset, name, reviews.labels, {MARK: owner})
         for chunk in photos.only(list(by_sample)).chunks(_CHUNK_PHOTOS):
             loaded.reviews.counts.update(_write(chunk, name, by_sample))
     loaded.reviews.counts.update(
@@ -235,11 +233,7 @@ def _field_for(dataset: Any, prefix: str, owner: dict[str, str]) -> str:
     while name in schema and (schema[name].info or {}).get(MARK) != owner:
         number += 1
         name = f"{stem}_{number}"
-    if name not in schema:
-        dataset.add_sample_field(name, fo.EmbeddedDocumentField, fo.Detections, info={MARK: owner})
-        dataset.add_sample_field(f"{name}.clear", fo.BooleanField)
-        dataset.add_sample_field(f"{name}.route", fo.StringField)
-    elif schema[name].read_only:
+    if name in schema and schema[name].read_only:
         raise MainCharacterError(f"the field {name} is read-only")
     return name
 
@@ -251,7 +245,8 @@ def _write(photos: Photos, name: str, reviews: dict[ObjectId, Document]) -> list
     def changes(samples: list[Document]) -> dict[ObjectId, Document]:
         changed = {}
         for sample in samples:
-            old, new = sample.get(name), _detections(reviews[sample["_id"]], sample["filepath"])
+            old, review = sample.get(name), reviews[sample["_id"]]
+            new = as_detections(review, review["people"], sample["filepath"])
             if old and (old.get(MARK) or {}).get("digest") != _digest(old):
                 outcomes[sample["_id"]] = "kept as edited here"
             elif old and _digest(old) == _digest(new):
@@ -266,26 +261,12 @@ def _write(photos: Photos, name: str, reviews: dict[ObjectId, Document]) -> list
     return list(outcomes.values())
 
 
-def _detections(review: Document, filepath: str) -> Document:
-    corners = [[person[corner] for corner in CORNERS] for person in review["people"]]
-    size, orientation = (review["width"], review["height"]), frames.ignored_orientation(filepath)
-    boxes = frames.to_bounding_boxes(corners, size, orientation).tolist()
-    drawn = [
-        {
-            "_id": ObjectId(),
-            "_cls": "Detection",
-            "label": p["role"],
-            "bounding_box": box,
-            "tags": [],
-        }
-        for p, box in zip(review["people"], boxes, strict=True)
-    ]
-    about = {name: review[name] for name in ("clear", "route")}
-    return {"_cls": "Detections", "detections": drawn, **about}
-
-
 def _digest(labels: Document) -> str:
     """Of all that a person can change in a review."""
     boxes = [(d.get("label"), d.get("bounding_box")) for d in labels.get("detections") or []]
-    content = json.dumps([boxes, labels.get("clear"), labels.get("route")])
+    parts = [labels, *(labels.get("detections") or [])]
+    codes = [sorted(codes_of(part).items()) for part in parts]
+    more: list[object] = [codes] if any(codes) else []
+    more += [True] if labels.get("ground_truth") else []
+    content = json.dumps([boxes, labels.get("clear"), labels.get("route"), *more])
     return hashlib.sha256(content.encode()).hexdigest()[:16]

@@ -1,38 +1,46 @@
 """The core's HTML report, of a dataset or view."""
 
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from maincharacter.errors import MainCharacterError
+from maincharacter.labels.sampling import Sample
+from maincharacter.labels.variables import Codebook
 from maincharacter.report import Report, write_report
 from maincharacter_fiftyone.store.collection import Photos, Samples
-from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields, groupable_fields
+from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, groupable_fields
 from maincharacter_fiftyone.store.reading import people_table, photo_names, read_label_fields
 
-_EDITS = "A person edited the results of {} photo(s). The report has the method's roles there."
+PathLike = str | os.PathLike[str]
 
 
 def report_main_characters(
     samples: Samples,
-    out: str | os.PathLike[str],
+    out: PathLike,
     label_field: str = DEFAULT_FIELD,
     *,
     gt_field: str | None = None,
     annotator_fields: Sequence[str] = (),
     main_label: str | None = None,
     group_by: Sequence[str] = (),
+    sample: Sample | PathLike | None = None,
+    codebook: Codebook | PathLike = (),
     title: str | None = None,
-    export: str | os.PathLike[str] | None = None,
+    export: PathLike | None = None,
+    **options: Any,
 ) -> Report:
-    """Write the report of the method's results. Without `gt_field`, the majority is the truth.
+    """Write the report, with people's corrections. Without `gt_field`, the majority is the truth.
 
     Args:
         group_by: sample fields to compare photos by; by default, subfolders.
+        sample: the random sample that the labels are of, for corrected estimates.
         export: a folder for tidy tables and their codebook.
+        options: the others of `maincharacter.report.write_report`.
     """
     photos = Photos.of(samples)
+    group_by = [group_by] if isinstance(group_by, str) else group_by
     for field in set(group_by) - set(groupable_fields(photos.dataset)):
         raise MainCharacterError(f"expected a text, number or class field to group by, got {field}")
     people = people_table(samples, label_field).drop("sample_id")
@@ -45,8 +53,6 @@ def report_main_characters(
         field: {name: sample[key] for name, sample in found.items() if sample.get(key) is not None}
         for field, key in zip(group_by, values, strict=True)
     }
-    if warning := edits_left_out(photos, label_field):
-        logging.getLogger(__name__).warning(warning)
     return write_report(
         people,
         out,
@@ -56,10 +62,5 @@ def report_main_characters(
         groups=groups or None,
         title=title or photos.dataset.name,
         export=export,
+        **options,
     )
-
-
-def edits_left_out(photos: Photos, label_field: str) -> str:
-    """What to tell someone who expects their corrections in the report; empty if there are none."""
-    edited = len(photos.matching({"$expr": Fields(label_field).is_edited}))
-    return _EDITS.format(edited) if edited else ""

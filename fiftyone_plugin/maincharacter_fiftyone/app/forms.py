@@ -1,18 +1,17 @@
 """What every operator shares: running with progress, and the inputs of its form."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, ClassVar
 
 import fiftyone.operators as foo
 from fiftyone.operators import types
 
 from maincharacter.errors import MainCharacterError
-from maincharacter_fiftyone.actions.compute import Job
+from maincharacter_fiftyone.actions.jobs import Job
 from maincharacter_fiftyone.app import markdown
 from maincharacter_fiftyone.store.collection import Photos
-from maincharacter_fiftyone.store.fields import (
-    result_fields,
-)
+from maincharacter_fiftyone.store.fields import Fields, result_fields
 
 Context = Any  # FiftyOne's ExecutionContext
 
@@ -38,7 +37,7 @@ class Operator(foo.Operator):
     def form(self, ctx: Context, inputs: Any) -> None:
         raise NotImplementedError
 
-    def work(self, ctx: Context, given: dict[str, Any]) -> Job | str:
+    def work(self, ctx: Context, given: dict[str, Any]) -> Job[Any] | str:
         """A job to run, or the Markdown to show. `given` has the inputs that are filled in."""
         raise NotImplementedError
 
@@ -57,12 +56,12 @@ class Operator(foo.Operator):
         given = {name: value for name, value in ctx.params.items() if value not in (None, "", [])}
         # Only the App shows an output. A script or a delegated run must see a failure as one.
         is_watched = bool(ctx.prompt_id) and not ctx.delegated
-        had = result_fields(ctx.dataset)
+        had = colours(ctx.dataset)
         try:
             result = self.work(ctx, given)
             if isinstance(result, Job):
                 yield from _reporting(ctx, result)
-                result = markdown.plain(result.summary)
+                result = markdown.plain(result.result())
         except MainCharacterError as error:
             if not is_watched:
                 raise
@@ -71,17 +70,21 @@ class Operator(foo.Operator):
         if not ctx.delegated:
             yield _output(ctx, types.Header(label=self.about[1], description=result))
             yield ctx.ops.reload_dataset()
-            scheme = ctx.dataset.app_config.color_scheme
-            if scheme and result_fields(ctx.dataset) != had:  # an open App keeps its old colours
-                colours = {"color_by": scheme.color_by, "fields": list(scheme.fields)}
-                yield ctx.trigger("set_color_scheme", colours)
+            if (now := colours(ctx.dataset)) != had:
+                yield ctx.trigger("set_color_scheme", now)
 
 
-def _reporting(ctx: Context, job: Job) -> Iterator[Any]:
+def colours(dataset: Any) -> dict[str, Any] | None:
+    """What to send when they have changed, since an open App keeps its old ones."""
+    scheme = dataset.app_config.color_scheme
+    return scheme and {"color_by": scheme.color_by, "fields": list(scheme.fields or ())}
+
+
+def _reporting(ctx: Context, job: Job[Any]) -> Iterator[Any]:
     done = 0
     for count in job.steps:
         done += count
-        progress = {"progress": done / job.total, "label": f"{done:,} of {job.total:,} photos"}
+        progress = {"progress": done / job.total, "label": f"{done:,} of {job.total:,} {job.unit}"}
         if ctx.delegated:
             ctx.set_progress(**progress)
         else:
@@ -98,10 +101,19 @@ def only_given(given: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: given[name] for name in names if name in given}
 
 
-def result_input(ctx: Context, inputs: Any) -> None:
+def paths_given(given: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {k: Path(v).expanduser().absolute() for k, v in only_given(given, *names).items()}
+
+
+def path_input(inputs: Any, name: str, label: str, required: bool = False) -> None:
+    inputs.str(name, label=label, description="A path on the App's machine", required=required)
+
+
+def result_input(ctx: Context, inputs: Any) -> Fields:
     if not (fields := result_fields(ctx.dataset)):
         raise MainCharacterError("this dataset has no main characters yet: compute them first")
     choice(inputs, "label_field", "Results", fields, default=fields[0])
+    return Fields.at(ctx.dataset, ctx.params.get("label_field") or fields[0])
 
 
 def choice(inputs: Any, name: str, label: str, values: list[str], **options: Any) -> None:

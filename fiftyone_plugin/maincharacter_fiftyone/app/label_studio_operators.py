@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from maincharacter_fiftyone.actions.compute import Job
+from maincharacter_fiftyone.actions.jobs import Job
 from maincharacter_fiftyone.actions.label_studio import load_from_label_studio, sending
 from maincharacter_fiftyone.app import markdown
 from maincharacter_fiftyone.app.forms import Context, Operator, only_given, result_input
@@ -22,9 +22,9 @@ class Send(Operator):
         inputs.float("blind", label="Share to show without boxes", default=0.2, min=0, max=1)
         inputs.int("annotators", label="Annotators per photo", min=1)
 
-    def work(self, ctx: Context, given: dict[str, Any]) -> Job:
+    def work(self, ctx: Context, given: dict[str, Any]) -> Job[Any]:
         names = ("title", "label_field", "least_certain", "random", "blind", "annotators", "seed")
-        return sending(ctx.target_view(), **only_given(given, *names), **_login(ctx))[0]
+        return sending(ctx.target_view(), **only_given(given, *names), **_login(ctx))
 
 
 class Load(Operator):

@@ -1,15 +1,18 @@
 """The operators: forms around the package's functions."""
 
-from pathlib import Path
 from typing import Any
 
 import fiftyone as fo
+import fiftyone.operators as foo
 from fiftyone.operators import types
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.methods import DEFAULT_METHOD, METHODS, get_method
-from maincharacter.methods.profile import Profile, choose_profile
-from maincharacter_fiftyone.actions.compute import Job, computing
+from maincharacter.methods.profile import Profile
+from maincharacter.table.framing import BOXES, FACE
+from maincharacter_fiftyone.actions.compute import computing
+from maincharacter_fiftyone.actions.correcting import import_labels
+from maincharacter_fiftyone.actions.jobs import Job
 from maincharacter_fiftyone.actions.tuning import rescoring
 from maincharacter_fiftyone.app import markdown
 from maincharacter_fiftyone.app.forms import (
@@ -18,17 +21,20 @@ from maincharacter_fiftyone.app.forms import (
     choice,
     choices,
     only_given,
+    path_input,
+    paths_given,
     result_input,
     switch,
 )
 from maincharacter_fiftyone.evaluation import evaluate_main_characters
-from maincharacter_fiftyone.store.collection import Photos
 from maincharacter_fiftyone.store.fields import (
     DEFAULT_FIELD,
     Fields,
     groupable_fields,
     label_fields,
+    result_fields,
 )
+from maincharacter_fiftyone.store.following import watch
 from maincharacter_fiftyone.store.runs import Settings
 
 
@@ -40,19 +46,24 @@ class Compute(Operator):
         label_field = ctx.params.get("label_field") or DEFAULT_FIELD
         Fields(label_field).check(ctx.dataset)
         earlier = Settings.load(ctx.dataset, label_field)
-        _method_inputs(inputs, earlier.profile.method if earlier else DEFAULT_METHOD)
+        if cues_for := ctx.params.get("cues_for"):  # the panel has chosen them
+            inputs.message("cues", markdown.plain(f"Adds the cues that {cues_for} needs."))
+        else:
+            _method_inputs(inputs, earlier)
+        _box_input(inputs, earlier)
+        if theirs := label_fields(ctx.dataset):
+            choice(inputs, "detections_field", "Also write role and score on these boxes", theirs)
         if poses := list(ctx.dataset.get_field_schema(embedded_doc_type=fo.Keypoints)):
             choice(inputs, "keypoints_field", "Score this Keypoints field, not the pixels", poses)
         switch(inputs, "keypoints", "Also write the skeletons")
         if earlier:
             switch(inputs, "overwrite", "Do finished samples again, as other settings require")
-            switch(inputs, "overwrite_edits", "Replace labels that a person edited")
+            switch(inputs, "overwrite_edits", _DISCARD)
 
-    def work(self, ctx: Context, given: dict[str, Any]) -> Job:
-        names = ("detector", "size", "keypoints_field", "keypoints", "overwrite", "overwrite_edits")
-        options = only_given(
-            given, "profile" if "profile" in given else "method", *names, "num_workers"
-        )
+    def work(self, ctx: Context, given: dict[str, Any]) -> Job[Any]:
+        names = ("detector", "size", "keypoints_field", "keypoints", "cues_for", "num_workers")
+        names += ("box", "detections_field", "overwrite", "overwrite_edits")  # type: ignore[assignment]
+        options = only_given(given, *names) | _scoring(given)
         return computing(ctx.target_view(), given.get("label_field", DEFAULT_FIELD), **options)
 
 
@@ -60,16 +71,48 @@ class Rescore(Operator):
     about = ("rescore_main_characters", "Rescore main characters", "Give roles from stored cues")
 
     def form(self, ctx: Context, inputs: Any) -> None:
-        result_input(ctx, inputs)
+        earlier = Settings.load(ctx.dataset, result_input(ctx, inputs).label)
         if "parameters" in ctx.params:  # the panel has chosen them
-            inputs.message("tuned", markdown.plain(f"Profile: {_profile(ctx.params).label}"))
+            label = _scoring(ctx.params)["profile"].label
+            inputs.message("tuned", markdown.plain(f"Profile: {label}"))
         else:
-            _method_inputs(inputs, DEFAULT_METHOD)
-        switch(inputs, "overwrite_edits", "Replace labels that a person edited")
+            _method_inputs(inputs, earlier)
+            _box_input(inputs, earlier)
+        switch(inputs, "overwrite_edits", _DISCARD)
 
-    def work(self, ctx: Context, given: dict[str, Any]) -> Job:
-        field, edits = given.get("label_field", DEFAULT_FIELD), given.get("overwrite_edits", False)
-        return rescoring(ctx.target_view(), field, _profile(given), edits)
+    def work(self, ctx: Context, given: dict[str, Any]) -> Job[Any]:
+        options = only_given(given, "box", "overwrite_edits") | _scoring(given)
+        return rescoring(ctx.target_view(), given.get("label_field", DEFAULT_FIELD), **options)
+
+
+class Import(Operator):
+    about = (
+        "import_labels",
+        "Import labels",
+        "A COCO, Label Studio or CSV file of people's labels",
+    )
+
+    def form(self, ctx: Context, inputs: Any) -> None:
+        result_input(ctx, inputs)
+        path_input(inputs, "paths", "Label file", required=True)
+        inputs.str("field", label="New field", description="By default, named after the annotator")
+        inputs.str("main_label", label="The label of main characters, if it is not main")
+
+    def work(self, ctx: Context, given: dict[str, Any]) -> str:
+        options = only_given(given, "label_field", "field", "main_label") | paths_given(
+            given, "paths"
+        )
+        return markdown.plain(import_labels(ctx.target_view(), **options))
+
+
+class Follow(foo.Operator):
+    """Starts by itself, so that counts and patches follow the edits made in the App."""
+
+    config = foo.OperatorConfig("follow_main_characters", unlisted=True, on_dataset_open=True)
+
+    def execute(self, ctx: Context) -> None:
+        if ctx.dataset is not None and result_fields(ctx.dataset):
+            watch(ctx.dataset)
 
 
 class Evaluate(Operator):
@@ -93,43 +136,48 @@ class Report(Operator):
 
     def form(self, ctx: Context, inputs: Any) -> None:
         result_input(ctx, inputs)
-        inputs.str("out", label="HTML file", description="On the App's machine", required=True)
+        path_input(inputs, "out", "HTML file", required=True)
         inputs.str("title", label="Title")
         choices(inputs, "group_by", "Compare photos by", groupable_fields(ctx.dataset))
         _label_inputs(ctx, inputs, required=False)
-        inputs.str("export", label="Folder for tidy tables and their codebook")
+        path_input(inputs, "sample", "The random sample that was labelled, for corrected estimates")
+        path_input(inputs, "codebook", "Codebook of your own variables")
+        path_input(inputs, "export", "Folder for tidy tables, charts and their codebook")
 
     def work(self, ctx: Context, given: dict[str, Any]) -> str:
         # It is slow to import.
-        from maincharacter_fiftyone.actions.report import edits_left_out, report_main_characters
+        from maincharacter_fiftyone.actions.report import report_main_characters
 
-        paths: dict[str, Any] = {
-            k: Path(v).expanduser().absolute()
-            for k, v in only_given(given, "out", "export").items()
-        }
         options = only_given(given, *_LABEL_OPTIONS, "group_by", "title")
-        report = report_main_characters(ctx.target_view(), **options | paths)
-        edits = edits_left_out(
-            Photos.of(ctx.target_view()), given.get("label_field", DEFAULT_FIELD)
-        )
-        return markdown.plain(f"Wrote {report.path}, of {report.photos:,} photos. {edits}")
+        options |= paths_given(given, "out", "sample", "codebook", "export")
+        report = report_main_characters(ctx.target_view(), **options)
+        return markdown.plain(f"Wrote {report.path}, of {report.photos:,} photos.")
 
 
 _LABEL_OPTIONS = ("label_field", "gt_field", "annotator_fields", "main_label")
+_DISCARD = "Discard people's corrections"
 
 
-def _profile(given: dict[str, Any]) -> Profile:
-    if given.get("profile"):
-        return choose_profile(None, given["profile"])
-    return Profile(given.get("method", DEFAULT_METHOD), given.get("parameters") or {})
+def _scoring(given: dict[str, Any]) -> dict[str, Any]:
+    """The `method` or the `profile`. With only its own method, a field keeps its tuned profile."""
+    if "parameters" in given:
+        return {"profile": Profile(given.get("method", DEFAULT_METHOD), given["parameters"])}
+    return paths_given(given, "profile") or only_given(given, "method")
 
 
-def _method_inputs(inputs: Any, default: str) -> None:
-    view = types.Dropdown()
+def _method_inputs(inputs: Any, earlier: Settings | None) -> None:
+    view, present = types.Dropdown(), earlier.profile.method if earlier else None
     for name in METHODS:
-        view.add_choice(name, label=name, description=get_method(name).summary)
-    inputs.enum("method", view.values(), label="Method", default=default, view=view)
+        label = f"{name}, as it is set now" if name == present else name
+        view.add_choice(name, label=label, description=get_method(name).summary)
+    inputs.enum(
+        "method", view.values(), label="Method", default=present or DEFAULT_METHOD, view=view
+    )
     inputs.str("profile", label="Profile", description="A profile's path, in place of the method")
+
+
+def _box_input(inputs: Any, earlier: Settings | None) -> None:
+    choice(inputs, "box", "Boxes around the", list(BOXES), default=earlier.box if earlier else FACE)
 
 
 def _label_inputs(ctx: Context, inputs: Any, required: bool) -> bool:

@@ -1,51 +1,90 @@
 """A people table as the documents of FiftyOne's labels. Building its objects is far slower."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from maincharacter.base.columns import CORNERS
+from maincharacter.base import boxes
 from maincharacter.cues import Cues
 from maincharacter.cues.anatomy import seen_points
-from maincharacter.methods.explain import PREFIX, explain
-from maincharacter.table.columns import shown
+from maincharacter.methods.explain import REASON, explain
+from maincharacter.table.columns import is_detected, shown, user_columns, with_absent
+from maincharacter.table.corrections import is_set
+from maincharacter.table.framing import FACE, person_boxes, shares_of_picture
 from maincharacter_fiftyone.store import frames
 from maincharacter_fiftyone.store.collection import Document
-from maincharacter_fiftyone.store.fields import attributes
+from maincharacter_fiftyone.store.fields import Fields, attributes
 
 ByPhoto = dict[str, list[Document]]
 
 
-def detections(people: pl.DataFrame, orientations: Mapping[str, int]) -> ByPhoto:
+def detections(
+    people: pl.DataFrame,
+    orientations: Mapping[str, int],
+    box: str = FACE,
+    variables: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+) -> ByPhoto:
     """The shown people of each photo, without ids. Empty values are left out."""
-    rows = shown(people).with_columns(
-        label="role",
-        confidence="score",
-        detector_confidence="confidence",
-        face_height=((pl.col("y2") - pl.col("y1")) / pl.col("height")).round(4),
-    )
-    boxes = frames.to_bounding_boxes(
-        rows.select(CORNERS).to_numpy(),
+    rows = with_absent(shown(people), [REASON])
+    ours = set(rows.columns) - set(user_columns(rows))
+    face = person_boxes(rows, FACE)
+    # A box that a person drew is shown as they drew it.
+    is_drawn = rows.select(is_set("box")).to_numpy()
+    bounding_boxes = frames.to_bounding_boxes(
+        face if box == FACE else np.where(is_drawn, face, person_boxes(rows, box)),
         rows.select("width", "height").to_numpy(),
         [orientations[photo] for photo in rows["photo"]],
     )
-    values = rows.select("label", "confidence", *(name for name in attributes() if name in rows))
-    reasons = rows.select("person", pl.selectors.matches(f"^({PREFIX}.*|gate)$")).to_dicts()
+    place = shares_of_picture(rows, face)
+    values = rows.select(
+        *(name for name in attributes() if name in ours),
+        pl.selectors.by_name(variables, require_all=False).cast(pl.String),
+        pl.selectors.by_name(numbers, require_all=False).cast(pl.Float64, strict=False),
+        _cls=pl.lit("Detection"),
+        label="role",
+        bounding_box=pl.Series(bounding_boxes),
+        confidence="score",
+        detector_confidence="confidence",
+        explanation=_explanations(rows),
+        face_height=boxes.extent(place)[:, 1].round(4),
+        face_x=boxes.centre(place)[:, 0].round(4),
+        face_y=boxes.centre(place)[:, 1].round(4),
+    )
+    labels = values.to_dicts()
+    for column in values:
+        for row in column.is_null().arg_true().to_list():
+            del labels[row][column.name]
     found: ByPhoto = defaultdict(list)
-    for photo, box, row, why in zip(
-        rows["photo"], boxes.tolist(), values.to_dicts(), reasons, strict=True
-    ):
-        row["explanation"] = explain(why) or None
-        present = {name: value for name, value in row.items() if value is not None}
-        found[photo].append({"_cls": "Detection", "bounding_box": box, **present})
+    for photo, label in zip(rows["photo"].to_list(), labels, strict=True):
+        found[photo].append(label)
     return found
+
+
+def watched(label: Document, fields: Fields) -> Document:
+    """The parts of a label that `Fields.is_edited` compares."""
+    return {name: label[name] for name in fields.watched if label.get(name) is not None}
+
+
+def digest(values: Any) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+
+
+def _explanations(rows: pl.DataFrame) -> pl.Series:
+    is_plain = pl.col(REASON).is_not_null() & pl.col("role").eq_missing(pl.col("model_role"))
+    others = rows.select(~is_plain).to_series().arg_true()
+    if others.is_empty():
+        return rows[REASON]
+    return rows[REASON].clone().scatter(others, list(map(explain, rows[others].to_dicts())))
 
 
 def keypoints(people: pl.DataFrame, orientations: Mapping[str, int]) -> ByPhoto:
     """The shown people's skeletons. NaN is FiftyOne's mark for an unseen point."""
-    rows = shown(people)
+    rows = shown(people).filter(is_detected(people))
     found: ByPhoto = defaultdict(list)
     if not rows.height:
         return found

@@ -1,5 +1,6 @@
-"""The fields that hold one set of results: their names, their schema and their look in the App."""
+"""The fields that hold one set of results: their names, and their schema."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -8,39 +9,42 @@ import fiftyone as fo
 import polars as pl
 from fiftyone import ViewField as F
 
-from maincharacter.base.columns import MAIN, RESULT, Column, number, text
+from maincharacter.base.columns import MAIN, RESULT, REVIEW, SIDE, Column, number, text
 from maincharacter.cues import coding
-from maincharacter.detectors.base import KEYPOINTS
 from maincharacter.errors import MainCharacterError
-from maincharacter.formats.draw import COLOURS
 from maincharacter.methods import get_method
 from maincharacter.methods.explain import PREFIX
-from maincharacter.table.columns import codebook, measured_columns
-from maincharacter_fiftyone.store import record
+from maincharacter.search.coding import PROBABILITY
+from maincharacter.table.columns import CORRECTABLE, codebook, measured_columns, twin
+from maincharacter_fiftyone.store import private
 from maincharacter_fiftyone.store.collection import Document
 
 DEFAULT_FIELD = "characters"
-# What a person can correct in a label. A difference from what we wrote there is an edit.
-WATCHED = {
-    "detections": ("label", "confidence", "bounding_box", *coding.COLUMNS),
-    "keypoints": ("label", "points"),
-}
+OWNER = "maincharacter"  # in a field's `info`: the label field that it belongs to
+MARKS = ("reviewer", "recheck")  # fields of a sample that people may edit
 DERIVED = {
-    "explanation": text("Why the person is main or side, the strongest term first"),
-    "face_height": number("Height of the facial rectangle as a share of the photo's"),
+    "explanation": text("Why the method made the person main or side"),
+    "face_height": number("Height of the facial rectangle as a share of the picture's"),
+    "face_x": number("Middle of the face, from 0 at the picture's left edge to 1"),
+    "face_y": number("Middle of the face, from 0 at the picture's top edge to 1"),
     "detector_confidence": codebook()["confidence"],
 }
-_CUES = ("person", "head_estimated", "head_detail", "body_saturation", *coding.COLUMNS)
+OUR_CODES = tuple(word for word in CORRECTABLE if word not in ("role", "box"))
+_OF_ALL = ("score", "model_role", "corrected", "person", "head_estimated", "head_detail")
+_OF_ALL += ("body_saturation", *coding.COLUMNS)  # type: ignore[assignment]
 _OF_METHODS = ("gate", "all_gated", "sharpness_score", "expression", "intensity", "group_affect")
 _TYPES = {pl.String: fo.StringField, pl.Int64: fo.IntField, pl.Float64: fo.FloatField}
-_PER_PHOTO = {
+_INDEXED = {
     "main": (fo.IntField, "Number of main characters"),
     "people": (fo.IntField, "Number of main and side characters"),
     "certainty": (fo.FloatField, RESULT["certainty"].meaning),
     "status": (fo.StringField, "ok, nobody or unreadable; empty if not processed"),
-    "error": (fo.StringField, RESULT["error"].meaning),
 }
-_LIMBS = ("ear eye", "shoulder elbow wrist", "shoulder hip knee ankle")
+PER_PHOTO = _INDEXED | {
+    "error": (fo.StringField, RESULT["error"].meaning),
+    **{mark: (fo.StringField, REVIEW[mark].meaning) for mark in MARKS},
+}
+_RECORD = {"record": (fo.DictField, "The photo's rows of the table, which the plugin alone edits")}
 
 
 @cache
@@ -51,59 +55,89 @@ def attributes(method: str | None = None) -> dict[str, Column]:
     if method:
         own = get_method(method).columns | measured_columns(get_method(method).needs)
     names = [name for name in own if name.startswith(PREFIX) or name in _OF_METHODS]
-    return {name: columns[name] for name in (*names, *_CUES)} | DERIVED
+    return {name: columns[name] for name in (*_OF_ALL, *names)} | DERIVED
 
 
 @dataclass(frozen=True)
 class Fields:
-    """`label` holds the `Detections`, and the other fields are named after it."""
+    """`label` holds the `Detections`, and the other fields are named after it.
+
+    `variables` are the user's own text attributes of a detection, each a column of the table, and
+    `numbers` the probabilities that go with those that were learned.
+    """
 
     label: str
+    variables: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, dataset: Any, label: str) -> Self:
-        """The fields of results that exist."""
-        if label not in result_fields(dataset):
-            raise MainCharacterError(
-                f"{dataset.name} has no main characters in a field {label!r}: compute them first"
-            )
-        return cls(label)
+    def at(cls, dataset: Any, label: str) -> Self:
+        labels = (
+            dataset.get_field(f"{label}.detections") if label in result_fields(dataset) else None
+        )
+        declared = labels.field.get_field_schema() if labels else {}
+        free = sorted(set(filter(is_free, declared)) - evaluation_marks(dataset))
+        variables = tuple(name for name in free if isinstance(declared[name], fo.StringField))
+        numbers = tuple(
+            name for name in free if name.endswith(PROBABILITY) and name not in variables
+        )
+        return cls(label, variables, numbers)
 
     def __getitem__(self, part: str) -> str:
         return f"{self.label}_{part}"
 
     @property
     def record(self) -> str:
-        return f"{self.label}.{record.KEY}"
+        return self["record"]
 
     @property
     def detections(self) -> str:
         return f"{self.label}.detections"
 
     @property
+    def coded(self) -> tuple[str, ...]:
+        """The attributes that people may correct."""
+        return (*OUR_CODES, *self.variables)
+
+    @property
+    def watched(self) -> tuple[str, ...]:
+        """The parts of a label in which a difference from what we wrote is an edit."""
+        return ("person", "label", "bounding_box", *self.coded)
+
+    @property
     def has_cues(self) -> Document:
-        return {self.record: {"$ne": None}}
+        return {f"{self.record}.rows": {"$exists": True}}
+
+    def count(self, *roles: str) -> Any:
+        """A view expression: the number of people with these roles, as the labels stand."""
+        return F(self.detections).filter(F("label").is_in(roles)).length()
 
     @property
     def leads(self) -> Any:
-        """A view expression: the number of main characters, a person's edits included."""
-        return F(self.detections).filter(F("label") == MAIN).length()
+        return self.count(MAIN)
 
     @property
     def is_empty(self) -> Any:
         """A view expression: whether the photo has results, and now nobody in them."""
-        return F(self.record).exists() & (F(self.detections).length() == 0)
+        return F(f"{self.record}.rows").exists() & (self.count(MAIN, SIDE) == 0)
 
     @property
     def is_edited(self) -> Document:
-        """A database expression: whether the photo has labels other than those that we wrote."""
-        differences = []
-        for kind, field in (("detections", self.label), ("keypoints", self["keypoints"])):
-            values = [f"$$this.{name}" for name in WATCHED[kind]]
-            present = {"$map": {"input": f"${field}.{kind}", "in": values}}
-            differs = {"$ne": [present, f"${self.record}.written_{kind}"]}
-            differences.append({"$and": [f"${field}", differs]})
-        return {"$or": differences}
+        """A database expression: whether the labels or marks are other than we wrote them."""
+        label = {name: {"$ifNull": [f"$$this.{name}", "$$REMOVE"]} for name in self.watched}
+        labels = {"$map": {"input": f"${self.detections}", "in": label}}
+        marks = [{"$ifNull": [f"${self[mark]}", None]} for mark in MARKS]
+        return {
+            "$or": [
+                {"$and": [f"${self.detections}", {"$ne": [labels, f"${self.record}.written"]}]},
+                {"$ne": [marks, {"$ifNull": [f"${self.record}.marks", [None] * len(MARKS)]}]},
+            ]
+        }
+
+    @property
+    def is_corrected(self) -> Document:
+        """A database expression: whether people have corrected or reviewed the photo."""
+        return {"$or": [f"${self.record}.corrected", self.is_edited]}
 
     def check(self, dataset: Any) -> None:
         """Refuse to write to a field that is someone else's, or read-only."""
@@ -112,7 +146,7 @@ class Fields:
                 f"expected a field name of letters, digits and underscores, got {self.label!r}"
             )
         schema = dataset.get_field_schema()
-        for name in (self.label, self["keypoints"], *(self[part] for part in _PER_PHOTO)):
+        for name in (self.label, *(self[part] for part in ("keypoints", *PER_PHOTO, *_RECORD))):
             if name in schema and not _is_ours(schema[name], self.label):
                 raise MainCharacterError(
                     f"{dataset.name} has a field {name} that maincharacter did not write: "
@@ -121,10 +155,12 @@ class Fields:
             if name in schema and schema[name].read_only:
                 raise MainCharacterError(f"the field {name} is read-only")
 
-    def declare(self, dataset: Any, *methods: str, keypoints: bool = False) -> None:
+    def declare(
+        self, dataset: Any, *methods: str, keypoints: bool = False, variables: Iterable[str] = ()
+    ) -> Self:
         """Add what the schema lacks. Only declared attributes become sidebar filters."""
         self.check(dataset)
-        mark = {record.KEY: self.label}
+        mark = {OWNER: self.label}
         labels = {self.label: fo.Detections} | (
             {self["keypoints"]: fo.Keypoints} if keypoints else {}
         )
@@ -133,38 +169,40 @@ class Fields:
                 dataset.add_sample_field(name, fo.EmbeddedDocumentField, kind, info=mark)
         wanted = {
             self[part]: kind(description=meaning, info=mark)
-            for part, (kind, meaning) in _PER_PHOTO.items()
+            for part, (kind, meaning) in (PER_PHOTO | _RECORD).items()
         } | {
             f"{self.detections}.{name}": _TYPES[column.dtype](description=column.meaning)
             for method in methods
             for name, column in attributes(method).items()
         }
-        present = dataset.get_field_schema(flat=True)
-        if lacking := {path: field for path, field in wanted.items() if path not in present}:
-            dataset._merge_sample_field_schema(lacking)
-        indexed = {self[part] for part in _PER_PHOTO if part != "error"}
-        for path in sorted(indexed - set(dataset.list_indexes())):
+        names = set(filter(is_free, variables))
+        numbers = {name + PROBABILITY for name in names if twin(name) in names}
+        wanted |= {
+            f"{self.detections}.{name}": fo.FloatField() if name in numbers else fo.StringField()
+            for name in sorted(names)
+        }
+        add_lacking(dataset, wanted)
+        for path in sorted({self[part] for part in _INDEXED} - set(dataset.list_indexes())):
             dataset.create_index(path)
-        if keypoints and self["keypoints"] not in dataset.skeletons:
-            dataset.skeletons[self["keypoints"]] = _skeleton()
-            dataset.save()
+        return self.at(dataset, self.label)
 
-    def style(self, dataset: Any) -> None:
-        """Green and red, and a sidebar group. What the user has set up stays."""
-        config = dataset.app_config
-        config.color_scheme = scheme = config.color_scheme or fo.ColorScheme(color_by="value")
-        if all(entry["path"] != self.label for entry in scheme.fields or []):
-            colours = [{"value": role, "color": colour} for role, colour in COLOURS.items()]
-            entry = {"path": self.label, "colorByAttribute": "label", "valueColors": colours}
-            scheme.fields = [*(scheme.fields or []), entry]
-        groups = config.sidebar_groups or fo.DatasetAppConfig.default_sidebar_groups(dataset)
-        if all(group.name != self.label for group in groups):
-            ours = [self.label, *(self[part] for part in _PER_PHOTO)]
-            for group in groups:
-                group.paths = [path for path in group.paths if path not in ours]
-            groups.insert(1, fo.SidebarGroupDocument(name=self.label, paths=ours))
-            config.sidebar_groups = groups
-        dataset.save()
+
+def add_lacking(dataset: Any, wanted: Document) -> None:
+    present = dataset.get_field_schema(flat=True)
+    if lacking := {path: field for path, field in wanted.items() if path not in present}:
+        private.add_fields(dataset, lacking)
+
+
+@cache
+def is_free(name: str) -> bool:
+    """Whether a detection can have an attribute of the user's by this name."""
+    is_taken = name in attributes() or hasattr(fo.Detection, name)
+    return bool(name) and not (is_taken or name[0] in "_$" or "." in name or "__" in name)
+
+
+def evaluation_marks(dataset: Any) -> set[str]:
+    """The attributes that evaluations leave on labels."""
+    return {key + end for key in dataset.list_evaluations() for end in ("", "_id", "_iou")}
 
 
 def result_fields(dataset: Any) -> list[str]:
@@ -180,20 +218,11 @@ def label_fields(dataset: Any) -> list[str]:
 
 def groupable_fields(dataset: Any) -> list[str]:
     """The paths with one plain value for each sample, by which a report can compare photos."""
-    plain = dataset.get_field_schema((fo.StringField, fo.IntField, fo.BooleanField))
+    plain = dataset.get_field_schema((fo.StringField, fo.IntField, fo.BooleanField, fo.DateField))
     classes = dataset.get_field_schema(embedded_doc_type=fo.Classification)
-    return [*(name for name in plain if name != "filepath"), *(f"{n}.label" for n in classes)]
+    files = {"filepath", *dataset.app_config.media_fields}
+    return [*(name for name in plain if name not in files), *(f"{n}.label" for n in classes)]
 
 
 def _is_ours(field: Any, label: str) -> bool:
-    return bool(field.info) and field.info.get(record.KEY) == label
-
-
-def _skeleton() -> Any:
-    chains = [
-        [f"{side}_{part}" for part in limb.split()] for side in ("left", "right") for limb in _LIMBS
-    ]
-    chains += [["left_eye", "nose", "right_eye"]]
-    chains += [[f"left_{part}", f"right_{part}"] for part in ("shoulder", "hip")]
-    edges = [[KEYPOINTS.index(point) for point in chain] for chain in chains]
-    return fo.KeypointSkeleton(labels=list(KEYPOINTS), edges=edges)
+    return bool(field.info) and field.info.get(OWNER) == label

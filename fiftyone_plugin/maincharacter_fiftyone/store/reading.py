@@ -1,58 +1,77 @@
 """From samples back to the core's tables. Photos are named by their sample ids."""
 
-import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import fiftyone as fo
 import numpy as np
 import polars as pl
 
-from maincharacter.base.columns import CORNERS, UNREADABLE, box_names
+from maincharacter.base.columns import CORNERS, UNREADABLE
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels import Labels
-from maincharacter.labels.base import PEOPLE, require_roles, role_of
-from maincharacter.methods.profile import Profile
+from maincharacter.labels.base import require_roles, role_of
 from maincharacter.photos.finding import common_folder
-from maincharacter.table import codebook
-from maincharacter.table.scoring import rescore
-from maincharacter_fiftyone.store import frames, record
+from maincharacter.table.columns import codebook, user_columns, with_absent
+from maincharacter.table.upgrades import upgraded
+from maincharacter_fiftyone.store import edits, frames, record
 from maincharacter_fiftyone.store.collection import Document, Photos, Samples
-from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
+from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, OUR_CODES, Fields, is_free
+from maincharacter_fiftyone.store.following import opened
 
-MATCHED_ON = (*box_names("head"), *box_names("body"))
-_ABOUT_PHOTO = ("width", "height", "content_hash")
-_OTHER_MODEL = (
-    "The App shows the roles of {}, from another release. These are by {}, and may differ until "
-    "you rescore."
-)
+ABOUT_REVIEW = {"clear": bool, "ground_truth": bool, "route": str}
+VOTES = ("votes", "voters")
+_PHOTOS_PER_READ = 1000  # one long parse would hold polars' threads while the App waits
 
 
 def people_table(samples: Samples, label_field: str = DEFAULT_FIELD) -> pl.DataFrame:
-    """The table that `maincharacter detect` writes, from the stored cues, with a `sample_id`.
+    """The table that `maincharacter detect` writes, with people's corrections and a `sample_id`.
 
-    It has the method's roles, without anyone's edits. Unprocessed samples are left out.
+    Unprocessed samples are left out.
     """
-    photos = Photos.of(samples)
-    fields = Fields.of(photos.dataset, label_field)
-    by_profile: dict[str, list[tuple[str, Document]]] = defaultdict(list)
-    for found in photos.find({"record": f"${fields.record}"}, fields.has_cues):
-        by_profile[found["record"]["profile"]].append((str(found["_id"]), found["record"]))
-    if not by_profile:
-        raise MainCharacterError(f"none of these samples has results in {label_field}")
-    tables = []
-    for label, records in by_profile.items():
-        if (profile := Profile.from_label(label)).label != label:
-            logging.getLogger(__name__).warning(_OTHER_MODEL.format(label, profile.label))
-        tables.append(rescore(record.unpack(records), profile))
-    failures = photos.find({"error": f"${fields['error']}"}, {fields["status"]: UNREADABLE})
-    failed = [(str(found["_id"]), UNREADABLE, found.get("error")) for found in failures]
+    photos, fields = opened(samples, label_field)
+    failed = {fields["status"]: UNREADABLE}
+    failures = [
+        (str(found["_id"]), UNREADABLE, found.get("error"))
+        for found in photos.find({"error": f"${fields['error']}"}, failed)
+    ]
     columns = dict.fromkeys(("photo", "status", "error"), pl.String)
-    table = pl.concat([*tables, pl.DataFrame(failed, columns, orient="row")], how="diagonal")
-    return table.sort("photo", maintain_order=True).with_columns(
-        pl.col("photo").replace_strict(photo_names(photos)), sample_id="photo"
+    table = pl.concat(
+        [
+            stored_rows(photos, fields).drop(edits.LABEL_ID),
+            pl.DataFrame(failures, columns, orient="row"),
+        ],
+        how="diagonal",
+    ).sort("photo", maintain_order=True)
+    theirs = user_columns(table)
+    ours = [name for name in codebook() if name in table and name not in theirs]
+    return table.select(pl.selectors.by_name(*ours, *theirs)).with_columns(
+        pl.col("photo").replace_strict(photo_names(photos)),
+        sample_id="photo",
+        table_photos=pl.col("photo").n_unique().cast(pl.Int64),
     )
+
+
+def stored_rows(photos: Photos, fields: Fields) -> pl.DataFrame:
+    """What `edits.rows` gives, for the photos that have results."""
+    parts = photos.matching(fields.has_cues).chunks(_PHOTOS_PER_READ)
+    tables = [edits.rows(part.find(edits.projection(fields)), fields) for part in parts]
+    if not tables:
+        raise MainCharacterError(f"none of these samples has results in {fields.label}")
+    table = pl.concat(tables, how="diagonal_relaxed")
+    return table.with_columns(table_photos=pl.col("photo").n_unique().cast(pl.Int64))
+
+
+def stored_cues(photos: Photos, fields: Fields) -> pl.DataFrame:
+    """Only the cues of at least one photo, which is all that a method reads."""
+    parts = ("format", "rows", record.CUES, f"{record.CUES}_columns")
+    read = {part: f"${fields.record}.{part}" for part in parts}
+    tables = [
+        record.unpack(((str(found["_id"]), found) for found in some.find(read)), [record.CUES])
+        for some in photos.chunks(_PHOTOS_PER_READ)
+    ]
+    return with_absent(upgraded(pl.concat(tables, how="diagonal_relaxed")), ["error"])
 
 
 def photo_names(photos: Photos) -> dict[str, str]:
@@ -65,40 +84,20 @@ def photo_names(photos: Photos) -> dict[str, str]:
     }
 
 
-def displayed_people(photos: Photos, fields: Fields) -> pl.DataFrame:
-    """What evaluation reads, from the labels as they stand. `label_id` is the detection's id."""
-    copied = ("confidence", "person", "gate", "all_gated")
-    rows, records = [], []
-    projection = {f"{fields.detections}.{name}": True for name in (*_DRAWN, *copied)}
-    for found in photos.find(projection | {fields.record: True}, fields.has_cues):
-        photo, labels = str(found["_id"]), found[fields.label]
-        records.append((photo, stored := labels[record.KEY]))
-        for label in labels.get("detections") or []:
-            row = _drawn(label, stored["orientation"], None) | {"photo": photo}
-            rows.append(row | {name: label.get(name) for name in copied})
-    if not records:
+def labelled_rows(
+    photos: Photos, fields: Fields, names: Sequence[str], main_label: str | None
+) -> tuple[pl.DataFrame, Labels, dict[str, str]]:
+    """The rows of the photos that the first of the fields `names` labels, the fields' labels of
+    them, and each photo's sample id. Photos have the command's names, and so its intervals.
+    """
+    labels = read_label_fields(photos, names, main_label)
+    compared = photos.matching({names[0]: {"$ne": None}} | fields.has_cues)
+    if not compared.ids:
         raise MainCharacterError(f"no labelled sample has results in {fields.label}")
-    cues = record.unpack(records, ("person", *_ABOUT_PHOTO, *MATCHED_ON))
-    people = _with_corners(
-        rows, {name: codebook()[name].dtype for name in copied if name in codebook()}
-    )
-    return (
-        cues.select("photo", *_ABOUT_PHOTO)
-        .unique("photo", maintain_order=True)
-        .join(people, on="photo", how="left", maintain_order="left_right")
-        .join(
-            cues.select("photo", "person", *MATCHED_ON),
-            ["photo", "person"],
-            "left",
-            maintain_order="left",
-        )
-        .rename({"confidence": "score", "id": "label_id"})
-        .with_columns(
-            (pl.col("x1", "x2") * pl.col("width")).round(2),
-            (pl.col("y1", "y2") * pl.col("height")).round(2),
-            person=pl.int_range(pl.len()),  # a box that a person drew has no number of its own
-        )
-    )
+    named = photo_names(compared)
+    people = stored_rows(compared, fields).with_columns(pl.col("photo").replace_strict(named))
+    labels = labels.filter(pl.col("photo").is_in(list(named))).renamed("photo", named)
+    return people, labels, {name: sample for sample, name in named.items()}
 
 
 def read_label_fields(
@@ -106,27 +105,31 @@ def read_label_fields(
 ) -> Labels:
     """Each `Detections` field as one annotator. None means unreviewed, and an empty list nobody.
 
-    A field's `clear` and `route` attributes, and a box's `votes` and `voters`, are read too.
+    A field's `clear` and `route` attributes are read too, a box's `votes` and `voters`, and the
+    text attributes of both as the values of variables.
     """
     known = photos.dataset.get_field_schema(embedded_doc_type=fo.Detections)
-    reviews, rows = [], []
+    reviews: list[Document] = []
+    people: list[Document] = []
     for name in dict.fromkeys(names):
         if name not in known:
             raise MainCharacterError(f"{photos.dataset.name} has no Detections field {name!r}")
-        read = ["clear", "route", *(f"detections.{n}" for n in (*_DRAWN, "votes", "voters"))]
-        projection = {f"{name}.{part}": True for part in read} | {"filepath": True}
         words = set()
-        for found in photos.find(projection, {name: {"$ne": None}}):
+        for found in photos.find({name: True, "filepath": True}, {name: {"$ne": None}}):
             labels, key = found[name], {"photo": str(found["_id"]), "annotator": name}
-            clear, route = labels.get("clear"), labels.get("route")
-            reviews.append(
-                key | {"width": 1, "height": 1, "clear": _if(bool, clear), "route": _if(str, route)}
-            )
+            about = {n: _if(kind, labels.get(n)) for n, kind in ABOUT_REVIEW.items()}
+            reviews.append(key | about | {"width": 1, "height": 1, "codes": codes_of(labels)})
             orientation = frames.ignored_orientation(found["filepath"])
             for label in labels.get("detections") or []:
-                words.add(label.get("label") or "")
-                votes = {n: _if(int, label.get(n)) for n in ("votes", "voters")}
-                rows.append(key | votes | _drawn(label, orientation, main_label))
+                words.add(word := label.get("label") or "")
+                if role := role_of(word, main_label):
+                    box = label.get("bounding_box") or ()
+                    people.append(
+                        key
+                        | {n: _if(int, label.get(n)) for n in VOTES}
+                        | {"id": str(label["_id"]), "role": role, "codes": codes_of(label)}
+                        | {"box": box if len(box) == 4 else [np.nan] * 4, "turn": orientation}
+                    )
         try:
             require_roles(words, main_label)
         except MainCharacterError as error:
@@ -135,32 +138,23 @@ def read_label_fields(
             ) from error
     if not reviews:
         raise MainCharacterError(f"none of these samples has labels in {' or '.join(names)}")
-    return Labels.of(
-        reviews, _with_corners(rows, {n: PEOPLE[n] for n in ("annotator", "votes", "voters")})
-    )
+    boxes, turns = ([person.pop(part) for person in people] for part in ("box", "turn"))
+    for person, corners in zip(
+        people, frames.to_corners(boxes, (1, 1), turns).tolist(), strict=True
+    ):
+        person.update(zip(CORNERS, corners, strict=True))
+    return Labels.of(reviews, people)
 
 
-_DRAWN = ("_id", "label", "bounding_box")
-
-
-def _drawn(label: Document, orientation: int, main_label: str | None) -> Document:
-    box = label.get("bounding_box") or ()
+def codes_of(label: Document) -> Document:
+    """The text attributes of people's labels, which may be the values of variables."""
     return {
-        "id": str(label["_id"]),
-        "role": role_of(label.get("label") or "", main_label),
-        "box": box if len(box) == 4 else [np.nan] * 4,
-        "orientation": orientation,
+        name: value
+        for name, value in label.items()
+        if isinstance(value, str)
+        and name not in ABOUT_REVIEW
+        and (name in OUR_CODES or is_free(name))
     }
-
-
-def _with_corners(rows: Iterable[Document], others: Document) -> pl.DataFrame:
-    """The main and side characters among `rows`, with corners as shares of the upright photo."""
-    people = [row for row in rows if row["role"]]
-    corners = frames.to_corners(
-        [row.pop("box") for row in people], (1, 1), [row["orientation"] for row in people]
-    )
-    table = pl.DataFrame(people, dict.fromkeys(("photo", "id", "role"), pl.String) | others)
-    return table.with_columns(**dict(zip(CORNERS, corners.T, strict=True)))
 
 
 def _if(kind: type, value: object) -> object:

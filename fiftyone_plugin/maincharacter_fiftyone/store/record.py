@@ -1,88 +1,106 @@
-"""The record that each photo's `Detections` carries: its cues, and what we last wrote.
+"""The record of each photo: its rows of the core's table, and the labels that we made of them.
 
-The cues of all candidates, weak ones included, are CSV text. It is exact, names its own columns,
-and thousands of photos parse in one call. The record travels with the labels through clones and
-exports, and one write stores both, so they cannot come apart.
+The rows are CSV text in two parts, so that rescoring sends only the smaller. It is exact, names its
+own columns, and thousands of photos parse in one call. The record has a field of its own, and so
+outlives whatever people do to the labels. One write stores both.
 """
 
 import base64
 import hashlib
+import json
+import uuid
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from maincharacter.base.columns import schema
 from maincharacter.cues import CUE_SETS
 from maincharacter.errors import MainCharacterError
-from maincharacter.table.columns import codebook, measured_columns
+from maincharacter.table.columns import measured_columns, user_columns
 from maincharacter_fiftyone.store.collection import Document
 
-KEY = "maincharacter"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+CUES, RESULTS = PARTS = ("cues", "results")
+_ABOUT = ("width", "height", "detector", "weights", "content_hash", "profile", "version")
+_TYPES = {"text": pl.String, "whole": pl.Int64, "number": pl.Float64}
+_NAMES = {dtype: name for name, dtype in _TYPES.items()}
 
 
 def pack(people: pl.DataFrame) -> dict[str, Document]:
-    """The measured part of the record, for each photo of a people table."""
-    rows = people.filter(pl.col("person").is_not_null() | (pl.len().over("photo") == 1))
-    cues = rows.select("person", *(name for name in measured_columns(CUE_SETS) if name in rows))
-    header, *lines = cues.write_csv().split("\n")[:-1]
-    columns = base64.b64encode(zlib.compress(header.encode())).decode()
+    """The record of each photo of a people table. Lists and the like are left out."""
+    people = people.drop(pl.selectors.nested() | pl.selectors.binary())
+    measured = {"person", *measured_columns(CUE_SETS)} - set(user_columns(people))
+    names = [name for name in people.columns if name != "photo"]
+    parts = {
+        CUES: [name for name in names if name in measured],
+        RESULTS: [name for name in names if name not in measured],
+    }
+    headers, lines = {}, {}
+    for part, columns in parts.items():
+        types = {name: _NAMES.get(people.schema[name], "text") for name in columns}  # type: ignore[call-overload]
+        headers[f"{part}_columns"] = compressed(json.dumps(types))
+        end = f"\n{uuid.uuid4().hex}"  # a user's cell may hold any line break
+        text = people[columns].write_csv(include_header=False, line_terminator=end)
+        lines[part] = pl.Series(text.split(end)[:-1], dtype=pl.String)
     photos = (
-        rows.with_columns(line=pl.Series(lines, dtype=pl.String))
+        people.select("photo", *_ABOUT, **lines)
         .group_by("photo")
-        .agg(
-            pl.col("line").str.join("\n"),
-            pl.col("width", "height", "detector", "weights", "content_hash").first(),
-        )
+        .agg(pl.col(PARTS).str.join("\n"), pl.col(_ABOUT).drop_nulls().first(), rows=pl.len())
     )
     return {
-        photo: {
+        row.pop("photo"): {
             "format": FORMAT_VERSION,
-            "columns": columns,
-            "cues": text,
-            "digest": hashlib.sha256(text.encode()).hexdigest()[:16],
-            **dict(zip(photos.columns[2:], about, strict=True)),
+            **headers,
+            **row,
+            "digest": hashlib.sha256(row[CUES].encode()).hexdigest()[:16],
         }
-        for photo, text, *about in photos.iter_rows()
+        for row in photos.to_dicts()
     }
 
 
-def unpack(records: Iterable[tuple[str, Document]], only: Iterable[str] = ()) -> pl.DataFrame:
-    """The table that `rescore` takes, from at least one photo's name and record."""
-    by_columns: dict[str, list[tuple[str, str]]] = defaultdict(list)
+def unpack(records: Iterable[tuple[str, Document]], parts: Sequence[str] = PARTS) -> pl.DataFrame:
+    """The rows of at least one photo's name and record, not yet upgraded."""
+    alike: dict[tuple[str, ...], list[tuple[str, Document]]] = defaultdict(list)
     for photo, record in records:
-        check_format(record)
-        by_columns[record["columns"]].append((photo, record["cues"]))
-    tables = [_table(columns, photos, set(only)) for columns, photos in by_columns.items()]
-    return pl.concat(tables, how="diagonal").with_columns(error=pl.lit(None, pl.String))
-
-
-def check_format(record: Document) -> None:
-    if record.get("format") != FORMAT_VERSION:
-        raise MainCharacterError(
-            f"this release reads stored cues of format {FORMAT_VERSION}, "
-            f"got {record.get('format')!r}: upgrade maincharacter"
+        if record.get("format") != FORMAT_VERSION:
+            raise MainCharacterError(
+                f"this release reads stored cues of format {FORMAT_VERSION}, "
+                f"got {record.get('format')!r}: upgrade maincharacter"
+            )
+        alike[tuple(record[f"{part}_columns"] for part in parts)].append((photo, record))
+    tables = []
+    for headers, photos in alike.items():
+        names = {photo: record["rows"] for photo, record in photos}
+        first, *others = (
+            parse(names, [record[part] for _, record in photos], header)
+            for part, header in zip(parts, headers, strict=True)
         )
+        tables.append(first.hstack([column for table in others for column in table.drop("photo")]))
+    return pl.concat(tables, how="diagonal_relaxed")
 
 
-def _table(columns: str, photos: list[tuple[str, str]], only: set[str]) -> pl.DataFrame:
-    names, texts = zip(*photos, strict=True)
-    known = schema(codebook())
+def parse(
+    rows: Mapping[str, int], texts: Sequence[str], header: str, types: Any = None
+) -> pl.DataFrame:
+    """The CSV `texts` of photos that have so many `rows`. `types` serves a header of bare names."""
     try:
-        header = zlib.decompress(base64.b64decode(columns)).decode().split(",")
-        table = pl.read_csv(
-            "\n".join(texts).encode(),
-            has_header=False,
-            schema={name: known.get(name, pl.String) for name in header},
-            columns=[i for i, name in enumerate(header) if name in only] or None,
-        )
-        rows = np.repeat(np.arange(len(names)), [text.count("\n") + 1 for text in texts])
-        return table.insert_column(0, pl.Series("photo", names).gather(rows))
+        names = zlib.decompress(base64.b64decode(header)).decode()
+        if types is None:
+            schema = {name: _TYPES[kind] for name, kind in json.loads(names).items()}
+        else:
+            schema = {name: types.get(name, pl.String) for name in names.split(",")}
+        table = pl.read_csv("\n".join(texts).encode(), has_header=False, schema=schema)
+        photo = np.repeat(np.arange(len(rows)), list(rows.values()))
+        return table.insert_column(0, pl.Series("photo", list(rows)).gather(photo))
     except (ValueError, zlib.error, pl.exceptions.PolarsError) as error:
         raise MainCharacterError(
             f"the stored cues are damaged ({str(error).splitlines()[0]}): "
-            "compute them again, with overwrite"
+            "compute them again, with overwrite and overwrite_edits"
         ) from error
+
+
+def compressed(text: str) -> str:
+    return base64.b64encode(zlib.compress(text.encode())).decode()

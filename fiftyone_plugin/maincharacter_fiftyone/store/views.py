@@ -1,7 +1,6 @@
 """Saved views for the usual questions."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import fiftyone as fo
@@ -10,7 +9,14 @@ from fiftyone.core.utils import to_slug
 
 from maincharacter.base.columns import MAIN, OK
 from maincharacter_fiftyone import PANEL
-from maincharacter_fiftyone.store.collection import Photos, Samples
+from maincharacter_fiftyone.store import private
+from maincharacter_fiftyone.store.collection import (
+    MODIFIED,
+    PHOTOS_PER_WRITE,
+    Document,
+    Photos,
+    Samples,
+)
 from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields
 
 PATCHES = "Main character patches"
@@ -48,16 +54,40 @@ def beside_the_grid() -> Any:
     return fo.Space(children=sides, orientation="horizontal", sizes=[0.55, 0.45])
 
 
-def refreshing(steps: Iterable[int], dataset: Any, fields: Fields) -> Iterator[int]:
-    """The steps, and then the patches are dropped. They are a copy, which FiftyOne makes anew."""
-    try:
-        yield from steps
-    finally:
-        if dataset.has_saved_view(name := _name(PATCHES, fields)):
-            for stage in dataset._get_saved_view_doc(name).view_stages:
-                copy = (dict(json.loads(stage)["kwargs"]).get("_state") or {}).get("name")
-                if copy and fo.dataset_exists(copy):
-                    fo.load_dataset(copy).delete()
+def renew_nobody(dataset: Any, fields: Fields) -> None:
+    """Save that view anew if it is ours, since format 1 had the record elsewhere."""
+    description, view = questions(dataset, fields)["Nobody"]
+    name = _name("Nobody", fields)
+    if (
+        dataset.has_saved_view(name)
+        and dataset.get_saved_view_info(name)["description"] == description
+    ):
+        dataset.save_view(name, view, description, overwrite=True)
+
+
+def drop_stale_patches(dataset: Any, fields: Fields) -> None:
+    """The saved patches are a copy, which FiftyOne makes anew if it is gone.
+
+    One that agrees with the labels stays, since someone may be editing in it.
+    """
+    if not dataset.has_saved_view(name := _name(PATCHES, fields)):
+        return
+    for copy in private.copies_behind(dataset, name):
+        newer = Photos(dataset).matching({MODIFIED: {"$gte": copy.created_at}})
+        if any(_differ(copy, part, fields) for part in newer.chunks(PHOTOS_PER_WRITE)) or (
+            len(copy) != dataset.sum(fields["main"])
+        ):
+            copy.delete()
+
+
+def _differ(copy: Any, photos: Photos, fields: Fields) -> bool:
+    def essence(labels: Iterable[Document]) -> Document:
+        mains = (label for label in labels if label.get("label") == MAIN)
+        return {m["_id"]: {k: v for k, v in m.items() if v not in (None, [], {})} for m in mains}
+
+    found = photos.find({"labels": f"${fields.detections}"})
+    labels = (label for sample in found for label in sample.get("labels") or ())
+    return essence(labels) != essence(private.patches_of(copy, photos.ids or (), fields.label))
 
 
 def _name(question: str, fields: Fields) -> str:

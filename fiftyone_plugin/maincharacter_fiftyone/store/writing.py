@@ -1,7 +1,6 @@
-"""Writing the core's results into samples, while keeping whatever people did to the labels."""
+"""Writing the core's table into samples, with whatever people did to their labels."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -9,152 +8,275 @@ import polars as pl
 from bson import ObjectId
 
 from maincharacter.base.columns import UNREADABLE
-from maincharacter.table.columns import only_value, per_photo
-from maincharacter_fiftyone.store import documents, frames, record
+from maincharacter.labels.base import role_of
+from maincharacter.table.carrying import carried
+from maincharacter.table.columns import per_photo
+from maincharacter.table.corrections import is_reviewed, model_view, settled
+from maincharacter_fiftyone.store import documents, edits, frames, record
 from maincharacter_fiftyone.store.collection import Document, Photos
-from maincharacter_fiftyone.store.fields import WATCHED, Fields, attributes
+from maincharacter_fiftyone.store.edits import LABEL_ID
+from maincharacter_fiftyone.store.fields import MARKS, Fields, attributes, evaluation_marks
 
-WRITTEN, EDITED = "written", "edited"
-_STRUCTURE = {"_id", "_cls", "label", "confidence", "bounding_box", "points"}
-_SAME_PEOPLE = ("detector", "weights", "content_hash")  # then a number means the same person
-_FAILURES_NAMED = 3
+HIDDEN = "hidden"  # the label of a box that is nobody now, and stays for its tags or attributes
+_NAMED = 3
+
+Samples = dict[str, Document]
+Change = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 @dataclass
 class Summary:
-    """Counts of photos. `edited` ones were left as they are; `failures` has `file: cause`."""
+    """Counts of photos, and lists of their files. `edited` ones kept people's corrections.
+
+    Attributes:
+        failures: `file: cause`.
+        gone: files that are missing. Their samples keep their results.
+        recheck: files that changed after people had corrected them.
+        unmatched: the file and the label id of each of the user's boxes that is nobody of ours.
+        vanished: how many people are no longer shown.
+    """
 
     written: int = 0
     edited: int = 0
     done_before: int = 0
+    vanished: int = 0
     failures: list[str] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)
+    recheck: list[str] = field(default_factory=list)
+    unmatched: list[tuple[str, str]] = field(default_factory=list)
 
     def __str__(self) -> str:
         counts = {
             "done before": self.done_before,
-            "left as a person edited them": self.edited,
+            "with people's corrections kept": self.edited,
             "unreadable": len(self.failures),
         }
         parts = [f"{self.written:,} photos written"]
         parts += [f"{count:,} {what}" for what, count in counts.items() if count]
-        return "\n".join([", ".join(parts) + ".", *self.failures[:_FAILURES_NAMED]])
+        lines = [", ".join(parts) + ".", *self.failures[:_NAMED]]
+        if self.vanished:
+            lines.append(f"{self.vanished:,} people are no longer counted as main or side.")
+        lists = {
+            "file(s) are gone, and still counted": self.gone,
+            "photo(s) changed after they were corrected; check them again": self.recheck,
+            "of your boxes matched nobody, in": [file for file, _ in self.unmatched],
+        }
+        for what, files in lists.items():
+            if files:
+                named = sorted(set(files))
+                more = ", ..." if len(named) > _NAMED else ""
+                lines.append(f"{len(files):,} {what}: {', '.join(named[:_NAMED])}{more}")
+        return "\n".join(lines)
 
 
 class Writer:
     """Writes whole photos, named by their sample ids, and counts them. Threads may share one."""
 
-    def __init__(self, photos: Photos, fields: Fields, overwrite_edits: bool = False) -> None:
+    def __init__(
+        self, photos: Photos, fields: Fields, box: str, overwrite_edits: bool = False
+    ) -> None:
         self.summary = Summary()
         self._counting = threading.Lock()
-        self._photos, self._fields, self._overwrite_edits = photos, fields, overwrite_edits
-        self._lists = {"detections": fields.label}
-        if photos.dataset.has_sample_field(fields["keypoints"]):
-            self._lists["keypoints"] = fields["keypoints"]
-        evaluations = photos.dataset.list_evaluations()
-        self._ours = _STRUCTURE | set(attributes())
-        self._evaluated = {key + end for key in evaluations for end in ("", "_id", "_iou")}
+        self._photos, self._fields, self._box = photos, fields, box
+        self._overwrite_edits = overwrite_edits
+        self._has_skeletons = photos.dataset.has_sample_field(fields["keypoints"])
+        self._ours = {
+            "_cls",
+            "label",
+            "confidence",
+            *attributes(),
+            *fields.variables,
+            *fields.numbers,
+        }
+        self._unimportant = {"_id", "bounding_box", *self._ours, *evaluation_marks(photos.dataset)}
 
-    def write(self, people: pl.DataFrame) -> None:
-        """Store newly measured photos."""
-        ids = list(map(ObjectId, people["photo"].unique()))
-        self._update(self._photos.only(ids), lambda _: people, record.pack(people))
+    def write(
+        self,
+        people: pl.DataFrame,
+        notes: Mapping[str, Document],
+        merge: Callable[[pl.DataFrame, pl.DataFrame, Samples], pl.DataFrame] | None = None,
+    ) -> None:
+        """Store new results of photos, and add `notes` to their records.
 
-    def rewrite(self, photos: Photos, score: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
-        """Store what `score` makes of the photos' stored cues."""
+        `merge` makes one table of their old rows and the new; by default corrections are carried.
+        """
+        unread = per_photo(people).filter(status=UNREADABLE)
+        errors = dict(unread.select("photo", "error").rows())
+        people = people.filter(~pl.col("photo").is_in(list(errors)))
 
-        def rescored(found: list[Document]) -> pl.DataFrame:
-            return score(record.unpack((str(d["_id"]), self._record(d)) for d in found))
+        def results(samples: Samples) -> pl.DataFrame:
+            new = people.filter(pl.col("photo").is_in(list(samples)))
+            known = {name: s for name, s in samples.items() if "rows" in edits.record_of(s)}
+            if self._overwrite_edits or not (
+                known or any(map(edits.edited_labels, samples.values()))
+            ):
+                return new
+            # Boxes that someone drew before the photo had results are edits of these.
+            unknown = {name: sample for name, sample in samples.items() if name not in known}
+            is_known = pl.col("photo").is_in(list(known))
+            parts = (
+                [edits.with_edits(new.filter(~is_known), unknown, self._fields)] if unknown else []
+            )
+            if known:
+                old, new = edits.rows(known.values(), self._fields), new.filter(is_known)
+                parts.append(merge(old, new, known) if merge else carried(old, new))
+            return pl.concat(parts, how="diagonal_relaxed")
 
-        self._update(photos, rescored, {})
+        self._fail(errors, notes)
+        self._update(self._only(people["photo"].unique()), results, notes)
+
+    def rewrite(self, photos: Photos, change: Change = lambda people: people) -> None:
+        """Store what `change` makes of the photos' rows."""
+
+        def results(samples: Samples) -> pl.DataFrame:
+            people = edits.rows(samples.values(), self._fields)
+            return change(_uncorrected(people) if self._overwrite_edits else people)
+
+        self._update(photos, results, None)
+
+    def _only(self, names: "pl.Series | Mapping[str, str]") -> Photos:
+        return self._photos.only(list(map(ObjectId, names)))
+
+    def _fail(self, errors: Mapping[str, str], notes: Mapping[str, Document]) -> None:
+        """Earlier results stay: the cause may be no more than a disk that is not mounted."""
+        fields, failures = self._fields, {}
+
+        def paths(sample: Document) -> Document:
+            name = str(sample["_id"])
+            failures[name] = f"{sample['filepath']}: {errors[name]}"
+            first = {fields["status"]: UNREADABLE, fields.record: notes[name]}
+            return ({} if "rows" in sample else first) | {fields["error"]: errors[name]}
+
+        read = {"filepath": True, "rows": f"${fields.record}.rows"}
+        self._only(errors).update(read, lambda found: {s["_id"]: paths(s) for s in found})
+        self.summary.failures += failures.values()
 
     def _update(
         self,
         photos: Photos,
-        results: Callable[[list[Document]], pl.DataFrame],
-        measured: Mapping[str, Document],
+        results: Callable[[Samples], pl.DataFrame],
+        notes: Mapping[str, Document] | None,
     ) -> None:
-        outcomes: dict[str, str] = {}
-        failures: dict[str, str] = {}
+        fields = self._fields
+        done: dict[str, tuple[bool, int, str | None]] = {}
 
         def changes(found: list[Document]) -> dict[ObjectId, Document]:
-            outcomes.update((str(document["_id"]), EDITED) for document in found)
-            free = {str(d["_id"]): d for d in found if self._overwrite_edits or not d[EDITED]}
-            if not free:
+            if not (samples := {str(sample["_id"]): sample for sample in found}):
                 return {}
-            people = results(list(free.values())).filter(pl.col("photo").is_in(list(free)))
-            records = {name: self._new_record(d, measured.get(name)) for name, d in free.items()}
-            turns = {name: stored["orientation"] for name, stored in records.items()}
-            labels = {kind: getattr(documents, kind)(people, turns) for kind in self._lists}
-            scored_by = {name: only_value(people, name) for name in ("profile", "version")}
-            changed = {}
-            for row in per_photo(people).iter_rows(named=True):
-                name, document = row["photo"], free[row["photo"]]
-                if row["status"] == UNREADABLE:
-                    outcomes[name], paths = UNREADABLE, self._failure(document, row["error"])
-                    failures[name] = f"{document['filepath']}: {row['error']}"
+            if notes is not None:
+                for sample in found:
+                    edits.record_of(sample)["orientation"] = frames.ignored_orientation(
+                        sample["filepath"]
+                    )
+            linked = results(samples)
+            if LABEL_ID not in linked:
+                linked = linked.with_columns(pl.lit(None, pl.String).alias(LABEL_ID))
+            people = linked.drop(LABEL_ID)
+            if notes is not None:  # rows that stayed only for their label go
+                people = settled(people)
+            turns = {name: edits.record_of(s)["orientation"] for name, s in samples.items()}
+            labels = documents.detections(
+                linked, turns, self._box, (*fields.variables, LABEL_ID), fields.numbers
+            )
+            skeletons = documents.keypoints(people, turns) if self._has_skeletons else {}
+            unshown = linked.filter(pl.col("role").is_null(), pl.col(LABEL_ID).is_not_null())
+            numbers = dict(unshown.select(LABEL_ID, "person").rows())
+            records, changed = record.pack(people), {}
+            for row in _about(people).iter_rows(named=True):
+                name = row.pop("photo")
+                sample, new = samples[name], labels[name]
+                earlier = edits.record_of(sample)
+                stored: Document = records[name] | {
+                    "box": self._box,
+                    "orientation": turns[name],
+                    "written": [documents.watched(label, fields) for label in new],
+                    "marks": [row[mark] for mark in MARKS],
+                    "corrected": row.pop("corrected"),
+                }
+                detections, vanished = self._merged(sample, new, numbers)
+                paths = {fields[part]: value for part, value in row.items()}
+                if self._has_skeletons:
+                    paths |= self._skeletons(sample, skeletons[name], stored)
+                if notes is None:  # send only the parts that change
+                    del paths[fields["error"]]
+                    paths |= {
+                        f"{fields.record}.{k}": v for k, v in stored.items() if v != earlier.get(k)
+                    }
                 else:
-                    new = {kind: by_photo[name] for kind, by_photo in labels.items()}
-                    if not (paths := self._labels(document, new, records[name] | scored_by)):
-                        continue
-                    outcomes[name] = WRITTEN
-                    row["main"] = row.pop("main_characters")
-                    paths |= {self._fields[part]: row[part] for part in row if part != "photo"}
-                changed[document["_id"]] = paths
+                    paths[fields.record] = {"table": earlier.get("table")} | stored | notes[name]
+                if sample.get(fields.label) is None:
+                    paths[fields.label] = {"_cls": "Detections", "detections": detections}
+                else:
+                    paths[fields.detections] = detections
+                changed[sample["_id"]] = paths
+                is_new = notes is not None and row["recheck"]
+                done[name] = stored["corrected"], vanished, sample["filepath"] if is_new else None
             return changed
 
-        read = dict.fromkeys(("filepath", *self._lists.values()), True)
-        replaced = self._ours - {"_id", "person"}
-        unread = [f"{self._fields.detections}.{name}" for name in replaced]
-        unread += [f"{self._fields.record}.written_{kind}" for kind in self._lists]
-        photos.update(read | {EDITED: self._fields.is_edited}, changes, unread)
-        counts = Counter(outcomes.values())
+        read: Document = dict.fromkeys(("filepath", fields.label, fields["keypoints"]), True)
+        read |= edits.projection(fields) | {"skeletons": f"${fields.record}.skeletons"}
+        unread = [f"{fields.detections}.{name}" for name in self._ours]
+        photos.update(read, changes, unread)
         with self._counting:
-            self.summary.written += counts[WRITTEN]
-            self.summary.edited += counts[EDITED]
-            self.summary.failures += failures.values()
+            self.summary.written += len(done)
+            for is_corrected, vanished, recheck in done.values():
+                self.summary.edited += is_corrected
+                self.summary.vanished += vanished
+                self.summary.recheck += [recheck] if recheck else []
 
-    def _record(self, document: Document) -> Document:
-        return (document.get(self._fields.label) or {}).get(record.KEY) or {}
+    def _merged(
+        self, sample: Document, new: list[Document], numbers: Mapping[str, int | None]
+    ) -> tuple[list[Document], int]:
+        """New labels with the ids, tags and attributes of the old, and how many people went."""
+        found = edits.edited_labels(sample) or (sample.get(self._fields.label) or {}).get(
+            "detections"
+        )
+        old = {str(label["_id"]): label for label in found or ()}
+        labels: list[Document] = []
+        vanished = 0
+        for label in new:
+            was = old.pop(label.pop(LABEL_ID, ""), None) or {"_id": ObjectId()}
+            theirs = {name: was[name] for name in was.keys() - self._ours}
+            labels.append({"attributes": {}, "tags": []} | theirs | label)
+        for key, label in old.items():
+            word = label.get("label", "main")  # only an edited photo's labels are read whole
+            had_role = bool(role_of(word or ""))
+            vanished += had_role
+            is_theirs = not had_role and word != HIDDEN
+            if is_theirs or any(
+                label[n] not in (None, [], {}) for n in label.keys() - self._unimportant
+            ):
+                bare = {name: label[name] for name in label.keys() - self._ours}
+                kept = label if is_theirs else bare | {"_cls": "Detection", "label": HIDDEN}
+                labels.append(kept | {"person": numbers.get(key)})
+        return labels, vanished
 
-    def _new_record(self, document: Document, measured: Document | None) -> Document:
-        if measured is None:
-            return self._record(document)
-        return measured | {"orientation": frames.ignored_orientation(document["filepath"])}
+    def _skeletons(self, sample: Document, new: list[Document], stored: Document) -> Document:
+        """The field of keypoints, or nothing if a person has edited it."""
+        container = sample.get(self._fields["keypoints"]) or {}
+        old = container.get("keypoints") or []
 
-    def _failure(self, document: Document, error: str) -> Document:
-        """Earlier results stay: the cause may be no more than a disk that is not mounted."""
-        status = {} if document.get(self._fields.label) else {self._fields["status"]: UNREADABLE}
-        return status | {self._fields["error"]: error}
+        def digest(labels: list[Document]) -> str:
+            return documents.digest([[label.get("label"), label.get("points")] for label in labels])
 
-    def _labels(
-        self, document: Document, new: dict[str, list[Document]], stored: Document
-    ) -> Document:
-        """The label fields, or nothing if a person's tags or attributes would be lost."""
-        earlier = self._record(document)
-        same_people = all(earlier.get(name) == stored[name] for name in _SAME_PEOPLE)
-        paths = {}
-        for kind, name in self._lists.items():
-            container = document.get(name) or {}
-            old = {
-                label.get("person") if same_people else label["_id"]: label
-                for label in container.get(kind) or []
-            }
-            labels = [self._merged(label, old.pop(label["person"], {})) for label in new[kind]]
-            if not self._overwrite_edits and any(map(self._is_annotated, old.values())):
-                return {}
-            paths[name] = container | {"_cls": kind.capitalize(), kind: labels}
-            stored[f"written_{kind}"] = [list(map(label.get, WATCHED[kind])) for label in labels]
-        if stored["cues"] is earlier.get("cues"):  # rescored: send only the parts that change
-            paths[self._fields.detections] = paths.pop(self._fields.label)["detections"]
-            changed = (part for part, value in stored.items() if value != earlier.get(part))
-            return paths | {f"{self._fields.record}.{part}": stored[part] for part in changed}
-        paths[self._fields.label][record.KEY] = stored
-        return paths
+        if container and digest(old) != sample.get("skeletons") and not self._overwrite_edits:
+            stored["skeletons"] = sample.get("skeletons")
+            return {}
+        stored["skeletons"] = digest(new)
+        theirs = {label.get("person"): label for label in old}
+        new = [{"_id": ObjectId(), "tags": []} | theirs.get(k["person"], {}) | k for k in new]
+        return {self._fields["keypoints"]: container | {"_cls": "Keypoints", "keypoints": new}}
 
-    def _merged(self, label: Document, old: Document) -> Document:
-        theirs = {name: old[name] for name in old.keys() - self._ours}
-        return {"_id": old.get("_id") or ObjectId(), "attributes": {}, "tags": []} | theirs | label
 
-    def _is_annotated(self, label: Document) -> bool:
-        added = label.keys() - self._ours - self._evaluated
-        return any(label[name] not in (None, [], {}) for name in added)
+def _about(people: pl.DataFrame) -> pl.DataFrame:
+    """For each photo the values of its sample's fields, and whether people `corrected` it."""
+    words = people.with_columns(corrected=pl.col("corrected").is_not_null() | is_reviewed(people))
+    marks = words.group_by("photo").agg(
+        pl.col(MARKS).drop_nulls().first(), pl.col("corrected").any()
+    )
+    return per_photo(people).rename({"main_characters": "main"}).join(marks, "photo")
+
+
+def _uncorrected(people: pl.DataFrame) -> pl.DataFrame:
+    unmarked = people.with_columns(**dict.fromkeys(MARKS, pl.lit(None, pl.String)))
+    return model_view(unmarked, with_deleted=False)

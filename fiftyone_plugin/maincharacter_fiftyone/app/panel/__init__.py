@@ -7,21 +7,29 @@ from fiftyone.operators import types
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.methods.profile import Profile
-from maincharacter_fiftyone import PANEL, PLUGIN
-from maincharacter_fiftyone.actions import tuning
+from maincharacter_fiftyone import PANEL
+from maincharacter_fiftyone.actions import preview
 from maincharacter_fiftyone.app.markdown import plain
-from maincharacter_fiftyone.app.panel import evaluate, overview, tune, why
+from maincharacter_fiftyone.app.panel import evaluate, find, overview, tune, why
 from maincharacter_fiftyone.app.panel.state import DATASET, VIEW, State
 from maincharacter_fiftyone.app.panel.widgets import Box, event
+from maincharacter_fiftyone.store import private
 from maincharacter_fiftyone.store.collection import Photos
 from maincharacter_fiftyone.store.fields import result_fields
+from maincharacter_fiftyone.store.following import watch
+from maincharacter_fiftyone.store.upgrades import upgrade
 
-_TABS = {"Overview": overview, "Tune": tune, "Evaluate": evaluate, "Why": why}
+_TABS = {"Overview": overview, "Find": find, "Why": why, "Tune": tune, "Evaluate": evaluate}
 _SCOPES = {DATASET: "Whole dataset", VIEW: "Current view"}
 
 
 class MainCharactersPanel(
-    overview.OverviewEvents, tune.TuneEvents, evaluate.EvaluateEvents, foo.Panel
+    overview.OverviewEvents,
+    find.FindEvents,
+    why.WhyEvents,
+    tune.TuneEvents,
+    evaluate.EvaluateEvents,
+    foo.Panel,
 ):
     @property
     def config(self) -> Any:
@@ -39,9 +47,10 @@ class MainCharactersPanel(
 
     def on_load(self, ctx: Any) -> None:
         if ctx.dataset is not None and not ctx.current_sample and result_fields(ctx.dataset):
-            state = State(ctx)
+            upgrade(ctx.dataset, (state := State(ctx)).fields)
+            watch(ctx.dataset)
             if state.counted.profiles:
-                tuning.prepare_preview(state.photos, state.fields, state.applied)
+                preview.prepare_preview(state.photos, state.fields, state.applied)
 
     def refresh(self, ctx: Any) -> None:
         """Every event ends in a render."""
@@ -56,15 +65,16 @@ class MainCharactersPanel(
         elif setting == "tab":
             state.set(tab=value)
         else:
-            state.set(**{setting: value}, evaluated=None)
+            state.set(**{setting: value}, evaluated=None, found=None)
             tune.set_sliders(state, state.draft)
 
     def compute(self, ctx: Any) -> None:
-        field = State(ctx).fields.label
-        params: dict[str, Any] = {"label_field": field} if field else {}
-        if method := ctx.params.get("method"):
-            params |= {"method": method, "overwrite": True}
-        ctx.prompt(f"{PLUGIN}/compute_main_characters", params, on_success=event("refresh"))
+        method = ctx.params.get("method")
+        adding = {"cues_for": method, "overwrite": True} if method else {}
+        State(ctx).prompt("compute_main_characters", **adding)
+
+    def prompt(self, ctx: Any) -> None:
+        State(ctx).prompt(ctx.params["operator"])
 
     def render(self, ctx: Any) -> Any:
         page = Box(p=2, pt=1, maxWidth=1000, mx="auto")
@@ -90,6 +100,8 @@ def _is_echo(ctx: Any) -> bool:
             return ctx.dataset is None or State(ctx).is_shown
         case "load_profile":
             return not ctx.params.get("value")
+        case "slide":
+            return tune.is_in_place(State(ctx), ctx.params)
         case "choose" if ctx.params["path"].endswith(".tab"):
             return ctx.params["value"] == State(ctx).one_of("tab", list(_TABS))
     return False
@@ -102,10 +114,17 @@ def _render(page: Box, state: State) -> None:
         return
     in_modal = bool(state.ctx.current_sample)
     tab = "Why" if in_modal else state.one_of("tab", list(_TABS))
-    top = page.box(gridTemplateColumns="minmax(0, 1fr) auto", alignItems="center")
+    top = page.box(
+        display="flex",
+        flexWrap="wrap",
+        justifyContent="space-between",
+        alignItems="center",
+        gap=0.5,
+        **{"& > .MuiBox-root": {"width": "auto"}},
+    )
     if not in_modal:
         choices = [types.Choice(name, label=name) for name in _TABS]
-        narrow = {"sx": {"minWidth": 0, "px": 1.25}}  # so that all four fit on a laptop
+        narrow = {"sx": {"minWidth": 0, "px": 1}}  # so that all fit on a laptop
         tabs = types.TabsView(
             choices=choices, componentsProps={"tabs": {"value": tab}, "tab": narrow}
         )
@@ -124,8 +143,12 @@ def _render(page: Box, state: State) -> None:
             "Photos", _SCOPES, state.one_of("scope", list(_SCOPES)), "scope", titled=False
         )
     body = page.box(tab)
+    if tab != "Why" and state.get("scope") == VIEW and private.has_stages(state.ctx.view):
+        body.row().button("Back to all photos", "show_all")
     if tab == "Why" or state.counted.profiles:
         _TABS[tab].render(body, state)
+    elif not state.counted.statuses:
+        body.empty_state("No photos in this view", "Change the view, or go back to all photos.")
     else:
         _invite(body, "None of these photos has been scored")
 

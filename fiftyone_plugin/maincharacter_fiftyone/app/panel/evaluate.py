@@ -1,4 +1,4 @@
-"""The Evaluate tab: Tables I and II, and agreement, each a click away from its photos."""
+"""The Evaluate tab: accuracy and agreement, each a click away from its photos."""
 
 from typing import Any
 
@@ -6,8 +6,10 @@ from fiftyone import ViewField as F
 
 from maincharacter_fiftyone import evaluation
 from maincharacter_fiftyone.app import markdown
+from maincharacter_fiftyone.app.forms import colours
 from maincharacter_fiftyone.app.panel.state import State
 from maincharacter_fiftyone.app.panel.widgets import Box
+from maincharacter_fiftyone.store.collection import Photos
 from maincharacter_fiftyone.store.fields import label_fields
 
 _MOST_DISPUTES = 5000  # that the grid shows; a view holds its ids
@@ -35,9 +37,6 @@ class EvaluateEvents:
             "recall": overall.recall,
             "top-1": overall.top1,
         }
-        edited = state.photos.matching(
-            {"$expr": state.fields.is_edited, state.expert: {"$ne": None}}
-        )
         state.set(
             evaluated={
                 "key": evaluation.default_key(label_field, state.expert),
@@ -46,10 +45,11 @@ class EvaluateEvents:
                 ],
                 "errors": {kind: int((outcomes == kind).sum()) for kind in ("fp", "fn")},
                 "tables": markdown.figures(result),
-                "edited": len(edited),
+                "revision": state.revision,
             }
         )
         ctx.ops.reload_dataset()
+        ctx.trigger("set_color_scheme", colours(state.dataset))
         if others:
             agreed, disputed = _agreement(state)
             shown = {"agreement": markdown.figures(agreed), "disputed": len(disputed)}
@@ -58,11 +58,16 @@ class EvaluateEvents:
     def show_errors(self, ctx: Any) -> None:
         state = State(ctx)
         key = state.get("evaluated")["key"]
-        if ctx.params["kind"] == "patches":
-            patches = state.dataset.load_evaluation_view(key).to_evaluation_patches(key)
+        kind, view = ctx.params["kind"], state.dataset.load_evaluation_view(key)
+        view = Photos.of(view).whole(state.fields.detections, f"{state.expert}.detections")
+        if kind == "patches":
+            patches = view.to_evaluation_patches(key)
             ctx.ops.set_view(patches.match(F("type").is_in(["fp", "fn"])))
         else:
-            ctx.ops.set_view(state.samples.match({f"{key}_{ctx.params['kind']}": {"$gt": 0}}))
+            view = view.match({f"{key}_{kind}": {"$gt": 0}})
+            for field in (state.fields.label, state.expert):  # only the errors keep their boxes
+                view = view.filter_labels(field, F(key) == kind, only_matches=False)
+            ctx.ops.set_view(view)
 
     def show_disputed(self, ctx: Any) -> None:
         state = State(ctx)
@@ -84,23 +89,28 @@ def choose_expert(box: Box, state: State) -> None:
 
 def render(page: Box, state: State) -> None:
     if not state.expert:
-        page.empty_state(
+        box = page.empty_state(
             "No labels to compare with",
             "Add a Detections field in which an expert has marked people as main or side, around "
             "the face or the body. You can draw it here, import it, or load it from Label Studio.",
         )
+        box.button("Import a label file", "prompt", primary=True, operator="import_labels")
         return
     choose_expert(page.columns(150), state)
     if offered := [name for name in label_fields(state.dataset) if name != state.expert]:
         annotators = page.box(gap=0.25)
-        annotators.hint("Other annotators, for Table II and agreement")
+        annotators.hint("Other annotators, for votes and agreement")
         chips = annotators.row()
         for name in offered:
             mark = "\N{BALLOT BOX WITH CHECK}" if name in _others(state) else "\N{BALLOT BOX}"
             chips.button(f"{mark} {name}", "toggle_annotator", field=name)
-    page.row().button("Run evaluation", "evaluate", primary=True)
+    actions = page.row()
+    actions.button("Run evaluation", "evaluate", primary=True)
+    actions.button("Import a label file", "prompt", operator="import_labels")
     done = state.get("evaluated")
-    if done and done["key"] in state.dataset.list_evaluations():
+    if done and done.get("revision") != state.revision:
+        page.notice("The photos have changed since the last evaluation. Run it again.", "warning")
+    elif done and done["key"] in state.dataset.list_evaluations():
         _results(page, done)
     else:
         page.hint(
@@ -113,8 +123,7 @@ def _results(page: Box, done: dict[str, Any]) -> None:
     figures = page.columns(105, gap=1)
     for name, value, interval in done["headline"]:
         figures.figure(value, markdown.plain(f"{name}\n{interval}"))
-    if done["edited"]:
-        page.notice(markdown.plain(evaluation.EDITS_COUNT.format(done["edited"])), "warning")
+    page.hint("The method's own roles, without corrections. The expert's main characters are blue.")
     links, errors = page.row(), done["errors"]
     for kind, words in {"fp": "Wrongly main", "fn": "Missed"}.items():
         links.button(

@@ -23,24 +23,24 @@ _UNFINISHED = {"Not processed": None, "Unreadable": UNREADABLE}
 class OverviewEvents:
     def show_scores(self, ctx: Any) -> None:
         state, role = State(ctx), _ROLES[ctx.params["trace_idx"]]
-        ctx.ops.set_view(
-            statistics.with_score(state.samples, state.fields, role, ctx.params["idx"])
-        )
+        ctx.ops.set_view(statistics.with_score(state.whole, state.fields, role, ctx.params["idx"]))
 
     def show_place(self, ctx: Any) -> None:
         state, column, row = State(ctx), int(ctx.params["x"]), int(ctx.params["y"])
-        ctx.ops.set_view(statistics.with_place(state.samples, state.fields, column, row))
+        ctx.ops.set_view(statistics.with_place(state.whole, state.fields, column, row))
 
     def show_leads(self, ctx: Any) -> None:
         state = State(ctx)
-        ctx.ops.set_view(statistics.with_leads(state.samples, state.fields, ctx.params["idx"]))
+        ctx.ops.set_view(statistics.with_leads(state.whole, state.fields, ctx.params["idx"]))
 
     def show_question(self, ctx: Any) -> None:
         state, name = State(ctx), ctx.params["question"]
         if name in _UNFINISHED:
-            ctx.ops.set_view(state.samples.match({state.fields["status"]: _UNFINISHED[name]}))
+            ctx.ops.set_view(state.whole.match({state.fields["status"]: _UNFINISHED[name]}))
+        elif name in (marks := statistics.marked(state.fields)):
+            ctx.ops.set_view(state.whole.match(marks[name]))
         else:
-            ctx.ops.set_view(views.questions(state.samples, state.fields)[name][1])
+            ctx.ops.set_view(views.questions(state.whole, state.fields)[name][1])
 
     def show_all(self, ctx: Any) -> None:
         ctx.ops.clear_view()
@@ -58,11 +58,10 @@ def render(page: Box, state: State) -> None:
     shortcuts.button("All photos", "show_all")
     for name in views.questions(state.dataset, state.fields):
         shortcuts.button(name, "show_question", question=name)
-    for name, status in _UNFINISHED.items():
-        if counted.statuses[status]:
-            shortcuts.button(
-                f"{name}: {counted.statuses[status]:,}", "show_question", question=name
-            )
+    unfinished = {name: counted.statuses[status] for name, status in _UNFINISHED.items()}
+    for name, count in (unfinished | dict(counted.marked)).items():
+        if count:
+            shortcuts.button(f"{name}: {count:,}", "show_question", question=name)
     if counted.statuses[None]:
         shortcuts.button("Compute the rest", "compute", primary=True)
 

@@ -8,9 +8,13 @@ from typing import Any
 from maincharacter.base.columns import MAIN
 from maincharacter.labels.base import role_of
 from maincharacter.methods.profile import Profile
+from maincharacter_fiftyone import PLUGIN
+from maincharacter_fiftyone.app.panel.widgets import event
+from maincharacter_fiftyone.store import private
 from maincharacter_fiftyone.store.collection import Photos, Samples
 from maincharacter_fiftyone.store.fields import Fields, label_fields, result_fields
 from maincharacter_fiftyone.store.statistics import Statistics, statistics
+from maincharacter_fiftyone.store.upgrades import upgrade
 
 DATASET, VIEW = "dataset", "view"
 _SHOWN = "shown"
@@ -42,7 +46,10 @@ class State:
 
     @cached_property
     def fields(self) -> Fields:
-        return Fields(self.one_of("label_field", result_fields(self.dataset)))
+        fields = Fields.at(self.dataset, self.one_of("label_field", result_fields(self.dataset)))
+        if fields.label and not self.dataset.has_sample_field(fields.record):
+            upgrade(self.dataset, fields)
+        return fields
 
     @cached_property
     def samples(self) -> Samples:
@@ -51,6 +58,30 @@ class State:
     @cached_property
     def photos(self) -> Photos:
         return Photos.of(self.samples)
+
+    @cached_property
+    def whole(self) -> Samples:
+        """The photos with all their people, as they are counted, also if the view hides some."""
+        return self.photos.whole(self.fields.detections)
+
+    def prompt(self, operator: str, **params: Any) -> None:
+        """Open an operator's form for the panel's photos, whichever of them are ticked."""
+        is_view = self.get("scope") == VIEW and private.has_stages(self.ctx.view)
+        params["view_target"] = "CURRENT_VIEW" if is_view else "DATASET"
+        params |= {"label_field": self.fields.label} if self.fields.label else {}
+        self.ctx.prompt(f"{PLUGIN}/{operator}", params, on_success=event("refresh"))
+
+    @cached_property
+    def ticked(self) -> list[str]:
+        """The ids of the open photo, or else of the ticked ones. Of patches, their photos'."""
+        chosen = [self.ctx.current_sample] if self.ctx.current_sample else list(self.ctx.selected)
+        if chosen and private.is_patches(self.ctx.view):
+            return self.ctx.view.select(chosen, ordered=True).values("sample_id") or chosen
+        return chosen
+
+    @property
+    def revision(self) -> str:
+        return repr(Photos(self.dataset).revision())
 
     @property
     def counted(self) -> Statistics:
@@ -86,7 +117,8 @@ class State:
         return self.get("main_label") if self.get("main_label") in self.main_labels else None
 
     def _key(self, name: str) -> str:
-        return f"chosen_{self.dataset._doc.id}_{name}"  # the panel outlives a change of dataset
+        """The panel outlives a change of dataset."""
+        return f"chosen_{private.dataset_id(self.dataset)}_{name}"
 
     def _fingerprint(self) -> str:
         """A digest of all that the panel's look depends on."""
@@ -95,8 +127,9 @@ class State:
         depends_on = (
             sorted(item for item in stored.items() if item[0].startswith(self._key(""))),
             view if self.get("scope") == VIEW else None,
-            self.ctx.current_sample or (self.get("tab") == "Why" and self.ctx.selected),
+            self.ctx.current_sample or (self.get("tab") in ("Why", "Find") and self.ctx.selected),
             list(self.dataset.get_field_schema()),
-            Photos(self.dataset).revision(),
+            self.dataset.list_brain_runs(),
+            self.revision,
         )
         return hashlib.sha256(repr(depends_on).encode()).hexdigest()[:16]

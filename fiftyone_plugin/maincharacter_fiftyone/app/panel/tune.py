@@ -10,19 +10,18 @@ from maincharacter.errors import MainCharacterError
 from maincharacter.formats.draw import COLOURS
 from maincharacter.methods import METHODS, get_method
 from maincharacter.methods.profile import MAX_PROFILE_BYTES, Profile
-from maincharacter_fiftyone import PLUGIN
-from maincharacter_fiftyone.actions import tuning
+from maincharacter_fiftyone.actions import preview, tuning
 from maincharacter_fiftyone.app.markdown import plain
 from maincharacter_fiftyone.app.panel.evaluate import choose_expert
-from maincharacter_fiftyone.app.panel.state import VIEW, State
-from maincharacter_fiftyone.app.panel.widgets import ACCENT, Box, event
+from maincharacter_fiftyone.app.panel.state import State
+from maincharacter_fiftyone.app.panel.widgets import ACCENT, Box
 
 
 class TuneEvents:
     def slide(self, ctx: Any) -> None:
         state, name = State(ctx), ctx.params["path"].rpartition(".")[2]
         moved = state.profile.with_parameters(**{name: round(ctx.params["value"], 3)})
-        state.set(draft=moved.to_dict(), fitted=None)
+        state.set(draft=moved.to_dict())
 
     def reset(self, ctx: Any) -> None:
         state = State(ctx)
@@ -31,20 +30,19 @@ class TuneEvents:
     def apply(self, ctx: Any) -> None:
         state = State(ctx)
         profile = state.profile
-        if state.counted.profiles.total() > tuning.MAX_PREVIEWED:  # it has a progress bar
-            target = "CURRENT_VIEW" if state.get("scope") == VIEW else "DATASET"
-            chosen: dict[str, Any] = {"label_field": state.fields.label, "view_target": target}
-            chosen |= {"method": profile.method, "parameters": dict(profile.parameters)}
-            ctx.prompt(f"{PLUGIN}/rescore_main_characters", chosen, on_success=event("refresh"))
+        if state.counted.profiles.total() > preview.MAX_PREVIEWED:  # it has a progress bar
+            chosen = {"method": profile.method, "parameters": dict(profile.parameters)}
+            state.prompt("rescore_main_characters", **chosen)
             return
-        summary = tuning.rescoring(state.samples, state.fields.label, profile).run(progress=False)
-        state.set(evaluated=None)
+        summary = tuning.rescore_main_characters(
+            state.samples, state.fields.label, profile=profile, progress=False
+        )
         ctx.ops.notify(str(summary), variant="success")
         ctx.ops.reload_dataset()
 
     def show_changes(self, ctx: Any) -> None:
         state = State(ctx)
-        changed = tuning.preview(state.photos, state.fields, state.profile).changed_photos
+        changed = preview.preview(state.photos, state.fields, state.profile).changed_photos
         ctx.ops.set_view(state.photos.view().select(changed))
 
     def fit(self, ctx: Any) -> None:
@@ -77,8 +75,16 @@ class TuneEvents:
 def set_sliders(state: State, profile: Profile | None, fitted: str | None = None) -> None:
     """The upload field is emptied too, by giving it a new name."""
     state.set(
-        draft=profile and profile.to_dict(), fitted=fitted, uploads=state.get("uploads", 0) + 1
+        draft=profile and profile.to_dict(),
+        fitted=fitted and profile and {"text": fitted, "profile": profile.label},
+        uploads=state.get("uploads", 0) + 1,
     )
+
+
+def is_in_place(state: State, params: dict[str, Any]) -> bool:
+    """Whether a slider only reports the place where we put it."""
+    value = state.profile.parameters.get(params["path"].rpartition(".")[2])
+    return value is None or math.isclose(value, params["value"], abs_tol=1e-3)
 
 
 def render(page: Box, state: State) -> None:
@@ -96,7 +102,8 @@ def render(page: Box, state: State) -> None:
         outlook.notice(plain(error), "warning")
         outlook.button(f"Compute {method.name}", "compute", primary=True, method=method.name)
     if fitted := state.get("fitted"):
-        outlook.notice(plain(fitted))
+        moved = "" if fitted["profile"] == profile.label else "\nYou have moved the sliders since."
+        outlook.notice(plain(fitted["text"] + moved))
 
     tools = page.row()
     can_fit = bool(state.expert and method.fit)
@@ -130,9 +137,9 @@ def _preview(box: Box, state: State) -> None:
     profile = state.profile
     scored = state.counted.profiles.total()
     if is_applied := set(state.counted.profiles) == {profile.label}:
-        change = tuning.Preview(scored, scored, 0, 0, [])
+        change = preview.Preview(scored, scored)
     else:
-        change = tuning.preview(state.photos, state.fields, profile, hurry=True)
+        change = preview.preview(state.photos, state.fields, profile, hurry=True)
     figures = box.columns(105, gap=1)
     figures.figure(f"{change.to_main:,}", "become main", COLOURS[MAIN] if change.to_main else None)
     figures.figure(
@@ -142,19 +149,20 @@ def _preview(box: Box, state: State) -> None:
     if state.expert:
         try:
             (before, photos), (after, _) = (
-                tuning.preview_f1(state.photos, state.fields, p, state.expert, state.main_label)
+                preview.preview_f1(state.photos, state.fields, p, state.expert, state.main_label)
                 for p in (state.applied, profile)
             )
             figures.figure(_f1(after), f"F1, now {_f1(before)}")
-            box.hint(f"What Apply would do. F1 is on the {photos:,} photos with labels.")
+            box.hint(f"What Apply would do; corrections stay. F1 is on {photos:,} photos.")
         except MainCharacterError as error:
             box.hint(plain(f"No F1: {error}"))
     if change.photos < change.total:
         box.hint(f"The preview is of {change.photos:,} photos spread over all {change.total:,}.")
-    if edited := scored - change.total:
-        box.hint(f"{edited:,} photo(s) that a person edited will stay as they are.")
+    if change.vanishing:
+        box.notice(f"{change.vanishing:,} people would vanish: neither main nor side.", "warning")
+    if change.appearing:
+        box.hint(f"{change.appearing:,} people who are not shown now would appear.")
     actions = box.row()
-
     actions.button(
         f"Apply to {change.total:,} photos",
         "apply",
@@ -166,7 +174,7 @@ def _preview(box: Box, state: State) -> None:
         "Undo", "reset", disabled=profile.label == state.applied.label, to_defaults=False
     )
     if is_applied:
-        tuning.prepare_preview(state.photos, state.fields, profile)
+        preview.prepare_preview(state.photos, state.fields, profile)
 
 
 def _f1(value: float) -> str:

@@ -1,10 +1,13 @@
 """The panel's building blocks. Each render is the whole truth about what they show."""
 
+import base64
+import io
 from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
 from fiftyone.operators import types
+from PIL import Image
 
 from maincharacter_fiftyone import PANEL, PLUGIN
 
@@ -12,12 +15,13 @@ ACCENT, MUTED = "#ff6d04", "#8a8f98"
 _SECONDARY = "var(--fo-palette-text-secondary)"
 _LINE = "1px solid var(--fo-palette-divider)"
 _TABLES = {
-    "& td, & th": {"px": 0.5, "py": 0.5, "fontSize": 13, "verticalAlign": "top"},
+    "& table": {"minWidth": 0},
+    "& td, & th": {"px": 0.4, "py": 0.5, "fontSize": 12, "lineHeight": 1.3, "verticalAlign": "top"},
+    "& td:first-of-type": {"overflowWrap": "anywhere", "minWidth": 64},
     "& td em": {
         "display": "block",
         "fontStyle": "normal",
-        "fontSize": 11,
-        "whiteSpace": "nowrap",
+        "fontSize": 10,
         "color": _SECONDARY,
     },
     "& .MuiTableContainer-root": {"my": 1, "boxShadow": "none", "background": "none"},
@@ -120,6 +124,19 @@ class Box:
             variant="contained" if primary else "outlined",
             componentsProps={"button": {"sx": look}},
         )
+
+    def words(self, label: str, placeholder: str) -> str:
+        """A line to type in. Gives the path of its text in the panel's state."""
+        field = {"placeholder": placeholder, "inputProps": {"aria-label": label}}
+        name = self._name("words")
+        self.content.str(name, view=types.View(componentsProps={"field": field}))
+        return self._path + name
+
+    def picture(self, image: Image.Image, **style: Any) -> None:
+        file = io.BytesIO()
+        image.save(file, "JPEG", quality=85)
+        url = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+        self.box(background=f"url({url}) center / contain no-repeat", **style)
 
     def upload(self, name: str, label: str, on_change: str, max_bytes: int) -> None:
         """A JSON file from the user's own computer."""
