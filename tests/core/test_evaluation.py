@@ -23,6 +23,7 @@ from maincharacter import (
 from maincharacter.base.columns import CORNERS, box_names
 from maincharacter.base.matching import Figures, match
 from maincharacter.labels import Labels, write_labels
+from maincharacter.labels.variables import Variable
 
 seeds = st.integers(0, 10**6)
 SHAPES = {
@@ -166,6 +167,19 @@ def test_the_majority_leaves_ties_out_and_an_expert_decides():
         evaluate(RESULTS, labels, expert="z")
 
 
+def test_annotators_are_measured_against_the_others_only():
+    def annotators(rows):
+        return {
+            r.who: r.f1.value
+            for r in evaluate(RESULTS, labels_of(rows)).table_1[1:]
+            if r.subset == "all"
+        }
+
+    assert annotators([("x", "a", "main", box(0)), ("y", "b", "main", box(0))]) == {}
+    both = [("x", "b", "main", box(0)), ("x", "b", "main", box(1)), ("y", "b", "main", box(1))]
+    assert annotators(both) == {"annotator x": 2 / 3, "annotator y": 2 / 3}
+
+
 def test_a_result_with_nobody_misses_everyone():
     nobody = RESULTS.with_columns(role=pl.lit(None, pl.String))
     result = evaluate(RESULTS, labels_of(EXPERT), other=nobody)
@@ -233,6 +247,37 @@ def test_alpha_of_independently_drawn_boxes_equals_the_oracles(seed):
     assert found.alpha.value == pytest.approx(
         krippendorff.alpha(matrix, level_of_measurement="nominal")
     )
+
+
+@given(seeds)
+def test_alpha_of_variables_equals_the_oracles(seed):
+    """Three annotators code two people in each of six photos, and each photo, with gaps."""
+    values = np.random.default_rng(seed).choice([0, 0, 1, 2, np.nan], (3, 6, 3))
+    values[:, 0] = [[0], [1], [1]]
+    reviews, people = [], []
+    for a, p in np.ndindex(3, 6):
+        key = {"annotator": f"a{a}", "photo": f"p{p}"}
+        *of_people, of_photo = (None if np.isnan(value) else value for value in values[a, p])
+        reviews.append({**key, "codes": {"scene": of_photo}})
+        for slot, value in enumerate(of_people):
+            corners = dict(zip(CORNERS, box(slot), strict=True))
+            people.append({**key, **corners, "role": "main", "codes": {"dress": value}})
+    three = dict.fromkeys("012", "")
+    codebook = [Variable("dress", "person", three), Variable("scene", "photo", three)]
+    found = agreement(Labels.of(reviews, people), codebook=codebook, intervals=False)
+    expected = [
+        krippendorff.alpha(part.reshape(3, -1), level_of_measurement="nominal")
+        for part in (values[..., :2], values[..., 2])
+    ]
+    assert [variable.alpha.value for variable in found.variables] == pytest.approx(expected)
+
+
+def test_an_adjudication_is_no_further_opinion():
+    labels = labels_of(
+        [(name, "a", "main", box(at)) for name, at in zip("xyz", (0, 1, 1), strict=True)]
+    )
+    reviews = labels.reviews.with_columns(ground_truth=pl.col("annotator") == "z")
+    assert agreement(Labels.of(reviews, labels.people)).annotators == ["x", "y"]
 
 
 def test_agreement_by_hand():

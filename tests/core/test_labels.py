@@ -197,3 +197,10 @@ def test_any_file_gives_labels_or_a_message(tmp_path, file):
         assert read(tmp_path, *file).people["role"].is_in(["main", "side"]).all()
     except MainCharacterError as error:
         assert file[1] in str(error)
+
+
+def test_boxes_from_0_to_1_need_their_frame(tmp_path):
+    with pytest.raises(MainCharacterError, match="run from 0 to 1"):
+        read(tmp_path, "photo,role,x1,y1,x2,y2\na.jpg,main,0.1,0.2,0.3,0.4\n")
+    framed = read(tmp_path, "photo,role,x1,y1,x2,y2,width,height\na.jpg,main,0.1,0.2,0.3,0.4,1,1\n")
+    assert framed.people.height == 1

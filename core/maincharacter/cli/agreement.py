@@ -10,6 +10,7 @@ from maincharacter.cli.options import (
     add_label_options,
     show,
 )
+from maincharacter.cli.study_options import add_codebook_option, codebook_of
 
 
 def register(commands: Commands) -> None:
@@ -18,6 +19,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--model", type=Path, metavar="people.csv", help="count these results as one more annotator"
     )
+    add_codebook_option(parser)
     add_json_option(parser)
 
 
@@ -27,5 +29,6 @@ def run(options: argparse.Namespace) -> None:
     from maincharacter.formats.people import read_people
     from maincharacter.labels import read_labels
 
-    model = read_people(options.model, READS) if options.model else None
-    show(agreement(read_labels(options.labels, options.main_label), model=model), options)
+    model = read_people(options.model, READS, theirs=True) if options.model else None
+    labels = read_labels(options.labels, options.main_label)
+    show(agreement(labels, model=model, codebook=codebook_of(options)), options)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from maincharacter.cli.options import Commands, add_command, add_label_options
+from maincharacter.cli.study_options import add_codebook_option, codebook_of
 
 
 def register(commands: Commands) -> None:
@@ -13,6 +14,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="corrected.csv", help="a new file"
     )
+    add_codebook_option(parser)
     parser.add_argument(
         "--keep-undrawn",
         action="store_true",
@@ -26,6 +28,12 @@ def run(options: argparse.Namespace) -> None:
     from maincharacter.labels import read_labels
 
     people, labels = read_people(options.people), read_labels(options.labels, options.main_label)
-    result = correct(people, labels, expert=options.expert, keep_undrawn=options.keep_undrawn)
+    result = correct(
+        people,
+        labels,
+        expert=options.expert,
+        keep_undrawn=options.keep_undrawn,
+        codebook=codebook_of(options),
+    )
     write_people(result.people, options.out, like=options.people)
     print(f"{result}\nTable: {options.out}")

@@ -1,4 +1,4 @@
-"""`evaluate`: the paper's Tables I and II, top-1 accuracy and average precision, with intervals."""
+"""`evaluate`: precision, recall, F1 and ranking, laid out as Tables I and II of Seker et al."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -82,8 +82,8 @@ class Evaluation:
     def tables(self) -> list[Table]:
         """For display; every interface shows these."""
         first = Table(
-            f"Table I: against {self.truth}, with 95% intervals",
-            ["Who", "Photos", "n", "Precision", "Recall", "F1", "Top-1", "Average precision"],
+            f"Table I: accuracy against {self.truth}, with 95% intervals",
+            ["Who", "Subset", "Photos", "Precision", "Recall", "F1", "Top-1", "Average precision"],
             [[str(getattr(row, f.name) or "") for f in fields(Row)] for row in self.table_1],
         )
         second = Table(
@@ -245,14 +245,19 @@ def _ranking(rows: pl.DataFrame, subset: Bools) -> Callable[[Floats], list[Float
 def _annotator_rows(
     truth: Truth, annotators: list[str], subsets: dict[str, Bools], intervals: bool
 ) -> list[Row]:
+    """Each annotator against the other judges of a photo, and never against their own word."""
     photos = truth.photos.height
-    ratings = truth.units.ratings.join(truth.people.select("unit", "role"), on="unit").filter(
-        pl.col("role") != TIE
-    )
-    chosen, wanted = pl.col("main"), pl.col("role") == MAIN
+    reviews = truth.reviews.select("photo_number", "annotator", "judge")
+    judge = pl.col("judge").cast(pl.Int64)
+    reviews = reviews.with_columns(others=judge.sum().over("photo_number") - judge)
+    vote = judge * pl.col("main")
+    ratings = truth.units.ratings.join(reviews, on=["photo_number", "annotator"])
+    ratings = ratings.with_columns(lead=2 * (vote.sum().over("unit") - vote) - pl.col("others"))
+    ratings, reviews = ratings.filter(pl.col("lead") != 0), reviews.filter(pl.col("others") > 0)
+    chosen, wanted = pl.col("main"), pl.col("lead") > 0
     rows = []
     for annotator in annotators:
-        saw = count_by_photo(truth.reviews, photos, saw=pl.col("annotator") == annotator)[:, 0] > 0
+        saw = count_by_photo(reviews, photos, saw=pl.col("annotator") == annotator)[:, 0] > 0
         counts = count_by_photo(
             ratings.filter(annotator=annotator),
             photos,

@@ -14,6 +14,8 @@ from maincharacter.evaluation.text import Table, as_text
 from maincharacter.evaluation.units import align, join_units, numbered
 from maincharacter.labels.base import CODE, KEY, Labels
 from maincharacter.labels.variables import PHOTO, Codebook, Variable, with_ours
+from maincharacter.table.columns import twin
+from maincharacter.table.corrections import model_view
 
 MODEL = "model"
 _READINGS = {0.8: "reliable (0.8 or more)", 0.667: "for tentative conclusions only (0.667 to 0.8)"}
@@ -251,12 +253,26 @@ def _with_model(
     photos = photos_of(model).filter(~pl.col("unreadable"))
     labels = align(labels, photos)
     name = pl.lit(MODEL).alias("annotator")
-    shown = complete(model).filter(pl.col("role").is_not_null()).with_columns(name)
-    seen = photos.join(labels.reviews, on="photo", how="semi", maintain_order="left").select(
-        "photo", name
+    rows = model_view(model)
+    codes = {
+        CODE + variable.name: variable.spelled(rows[column], rows["photo"])
+        for variable in variables
+        if (column := variable.column_of(rows, twin("")))
+        if CODE + variable.name in (*labels.people.columns, *labels.reviews.columns)
+    }
+    rows = complete(rows).with_columns(name, **codes)
+    of_photos = rows.group_by("photo", maintain_order=True).agg(
+        pl.selectors.by_name("annotator", *codes).drop_nulls().first()
     )
-    return pl.concat([labels.people, shown], how="diagonal"), pl.concat(
-        [labels.reviews, seen], how="diagonal"
+    seen = photos.select("photo").join(
+        labels.reviews, on="photo", how="semi", maintain_order="left"
+    )
+    return (
+        pl.concat([labels.people, rows.filter(pl.col("role").is_not_null())], how="diagonal"),
+        pl.concat(
+            [labels.reviews, seen.join(of_photos, on="photo", maintain_order="left")],
+            how="diagonal",
+        ),
     )
 
 
@@ -269,8 +285,6 @@ def _fleiss(votes: Ints, voters: int) -> float | None:
 
 
 def _pairs(ratings: pl.DataFrame) -> list[Pair]:
-    from sklearn.metrics import cohen_kappa_score
-
     one, two = pl.col("main"), pl.col("main_right")
     cells = (
         ratings.join(ratings, on="unit")
@@ -286,12 +300,12 @@ def _pairs(ratings: pl.DataFrame) -> list[Pair]:
     )
     pairs = []
     for first, second, *counts in cells.rows():
-        total, varies = sum(counts), max(counts[0], counts[3]) < sum(counts)
-        kappa = (
-            float(cohen_kappa_score([1, 1, 0, 0], [1, 0, 1, 0], sample_weight=counts))
-            if varies
-            else None
+        both, only_first, only_second, neither = counts
+        total = sum(counts)
+        by_chance = (both + only_first) * (only_first + neither) + (both + only_second) * (
+            only_second + neither
         )
+        kappa = 2 * (both * neither - only_first * only_second) / by_chance if by_chance else None
         f1 = float(f1_score(np.array(counts[:3]))) if counts[3] < total else None
         pairs.append(Pair(first, second, total, kappa, f1))
     return pairs

@@ -10,9 +10,11 @@ from maincharacter.base import columns
 from maincharacter.base.columns import CORNERS, MAIN, SIDE
 from maincharacter.base.matching import Figures, match
 from maincharacter.errors import MainCharacterError
+from maincharacter.evaluation.codes import UNIT, with_codes
 from maincharacter.evaluation.outcomes import photos_of
 from maincharacter.evaluation.units import TIE, Truth, aligned, find_truth, is_judge, numbered
 from maincharacter.labels import Labels
+from maincharacter.labels.variables import Codebook, with_ours
 from maincharacter.table.columns import with_absent
 from maincharacter.table.corrections import is_set, settled
 from maincharacter.table.rows import ROW
@@ -28,6 +30,7 @@ class Corrected:
     Attributes:
         photos: how many were labelled, and are now marked as reviewed.
         changed, added, removed: counts of people.
+        coded: for each variable in the labels, how many people or photos got a value.
         ties: the people on whom the annotators are tied, who keep their roles. One whom the
             table lacks has no `person`.
         overruled: people whose earlier correction the labels contradict, with their old role.
@@ -38,6 +41,7 @@ class Corrected:
     changed: int
     added: int
     removed: int
+    coded: dict[str, int]
     ties: pl.DataFrame = field(repr=False)
     overruled: pl.DataFrame = field(repr=False)
     left_out: dict[str, int]
@@ -47,6 +51,7 @@ class Corrected:
             f"{self.photos} photos reviewed: {self.changed} roles changed, {self.added} people "
             f"added, {self.removed} removed."
         ]
+        lines += [f"{name}: {count} values" for name, count in self.coded.items()]
         lines += _listed(self.ties, "on whom the annotators are tied keep their roles")
         lines += _listed(self.overruled, "had been corrected otherwise, and now follow the labels")
         lines += [f"Left out: {count} {what}" for what, count in self.left_out.items()]
@@ -54,12 +59,20 @@ class Corrected:
 
 
 def correct(
-    people: pl.DataFrame, labels: Labels, *, expert: str | None = None, keep_undrawn: bool = False
+    people: pl.DataFrame,
+    labels: Labels,
+    *,
+    expert: str | None = None,
+    keep_undrawn: bool = False,
+    codebook: Codebook = (),
 ) -> Corrected:
-    """Give the labelled photos the expert's roles, or else the majority's.
+    """Give the labelled photos the expert's roles and values, or else the majority's.
 
     Someone whom the labels lack is removed. They stay as a side character with `keep_undrawn`, and
     if the labels draw only main characters.
+
+    Args:
+        codebook: variables to merge besides contact, angle and distance. Each gets a column.
     """
     people = settled(people)
     if "model_role" not in people:  # a table from another tool holds only the model's word
@@ -70,7 +83,8 @@ def correct(
     usable = labels.filter(pl.col("photo").is_in(photos["photo"].implode()))
     if not usable.reviews.height:
         raise MainCharacterError("no photo is both in the results and labelled")
-    usable = usable.filter(is_judge(usable, expert))
+    variables = with_ours(codebook)
+    usable = usable.filter(is_judge(usable, expert)).coded(variables)
     truth = find_truth(usable)
     drawn = _drawn(truth)
     keep_undrawn |= drawn.height > 0 and not (usable.people["role"] == SIDE).any()
@@ -79,7 +93,10 @@ def correct(
         people.filter(pl.col("x1").is_not_null() | pl.col("person").is_not_null()), truth.photos
     )
     rows = rows.with_columns(label=_partners(rows, drawn)).join(
-        drawn.select("label", "share", truth="role"), on="label", how="left", maintain_order="left"
+        drawn.select("label", "unit", "share", truth="role"),
+        on="label",
+        how="left",
+        maintain_order="left",
     )
     rows = rows.with_columns(final=_final_role(keep_undrawn))
     unmatched = drawn.join(rows, on="label", how="anti", maintain_order="left")
@@ -94,17 +111,25 @@ def correct(
     tied = rows.filter((pl.col("truth") == TIE) | ((pl.col("share") == 0.5) & ~differs))
     absent = labels.reviews.join(photos, on="photo", how="anti")["photo"].n_unique()
     unused = {"photos only in labels": absent, "photos changed after labelling": len(changed)}
+    coded = with_codes(_merged(people, rows, added, truth), truth, variables)
+    unused["values of variables on which the annotators are tied"] = coded.tied
     return Corrected(
-        _merged(people, rows, added, truth),
+        settled(coded.people),
         photos=truth.photos.height,
         changed=rows.filter(differs & had & has).height,
         added=added.height + rows.filter(~had & has).height,
         removed=rows.filter(had & ~has).height,
+        coded=coded.counts,
         ties=pl.concat(
             [tied.select(_LISTED), unmatched.filter(is_tie).select("photo", *CORNERS)],
             how="diagonal",
         ),
-        overruled=rows.filter(differs & is_set("role")).select(_LISTED),
+        overruled=pl.concat(
+            [
+                rows.filter(differs & is_set("role")).select(_LISTED),
+                coded.overruled.drop_nulls("x1").select(_LISTED),
+            ]
+        ).unique(["photo", "person"], keep="first", maintain_order=True),
         left_out=dict(labels.left_out + Counter(unused)),
     )
 
@@ -152,18 +177,17 @@ def _merged(
     names = truth.reviews.group_by("photo").agg(pl.col("annotator").sort().str.join("; "))
     roles = people["role"].clone().scatter(rows[ROW], rows["final"])
     last = people.group_by("photo").agg(pl.col(ROW).max())
-    new = added.select("photo", "role", pl.col(CORNERS).round(2)).join(
+    units = pl.Series(UNIT, [None] * people.height, pl.Int64).scatter(rows[ROW], rows["unit"])
+    new = added.select("photo", "role", pl.col("unit").alias(UNIT), pl.col(CORNERS).round(2)).join(
         last, on="photo", maintain_order="left"
     )
-    people = pl.concat([people.with_columns(roles), new], how="diagonal").sort(
+    people = pl.concat([people.with_columns(roles, units), new], how="diagonal").sort(
         ROW, maintain_order=True
     )
     reviewer = people["photo"].replace_strict(names["photo"], names["annotator"], default=None)
-    return settled(
-        people.drop(ROW).with_columns(
-            reviewer=reviewer.fill_null(people["reviewer"]),
-            recheck=pl.when(reviewer.is_null()).then("recheck"),
-        )
+    return people.drop(ROW).with_columns(
+        reviewer=reviewer.fill_null(people["reviewer"]),
+        recheck=pl.when(reviewer.is_null()).then("recheck"),
     )
 
 

@@ -65,8 +65,8 @@ def combine(parts: Iterable[Labels]) -> Labels:
     for part in others:
         whole, part = under_same_names(whole, part)
         whole = Labels.of(
-            pl.concat([whole.reviews, part.reviews]),
-            pl.concat([whole.people, part.people]),
+            pl.concat([whole.reviews, part.reviews], how="diagonal"),
+            pl.concat([whole.people, part.people], how="diagonal"),
             whole.left_out + part.left_out,
         )
     return whole

@@ -190,8 +190,8 @@ def code_columns(table: pl.DataFrame) -> list[str]:
 def _codes(table: pl.DataFrame, variable: Variable) -> pl.DataFrame:
     """`KEY` and the variable's column, which files that were combined may each have spelled."""
     found = [table[name] for name in code_columns(table) if variable.column_in([name], CODE)]
-    cells = [pl.lit(variable.spelled(column, table["photo"])) for column in found]
-    value = pl.coalesce(*cells, pl.lit(None, pl.String))
+    spelled = (variable.spelled(column, table["photo"]) for column in found)
+    value = pl.coalesce(*filter(variable.is_in, spelled), pl.lit(None, pl.String))
     return table.select(*KEY, value.alias(CODE + variable.name))
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
@@ -43,6 +44,13 @@ class Sample:
 
     rows: pl.DataFrame
 
+    @classmethod
+    def of(cls, rows: pl.DataFrame) -> Self:
+        """From rows that have at least `photo`."""
+        absent = {name: pl.lit(None) for name in _COLUMNS if name not in rows}
+        rows = rows.with_columns(**absent).select(*_COLUMNS).cast(pl.Schema(_COLUMNS))
+        return cls(rows.sort("draw", nulls_last=True, maintain_order=True))
+
     @property
     def selection(self) -> str:
         """The first word of its photos' route."""
@@ -69,7 +77,7 @@ class Sample:
             copies[free[name]].append(name)
         claim(lambda _, content: copies[content].pop() if content and copies[content] else None)
         left = [name for name, photo in zip(names, found, strict=True) if photo is None]
-        joined = join_names(left, photos["photo"], "the sample") if left else {}
+        joined = join_names(left, photos["photo"], "the sample", typed=True) if left else {}
         claim(lambda name, _: joined.get(name, name))
         return pl.Series("photo", found, pl.String)
 
@@ -113,7 +121,7 @@ def draw_sample(
         )
     drawn = photos.sort("draw", maintain_order=True).head(n)
     drawn = drawn.with_columns(probability=pl.len().over("stratum") / pl.col("stratum_photos"))
-    return Sample(drawn.select(*_COLUMNS).cast(pl.Schema(_COLUMNS)))
+    return Sample.of(drawn)
 
 
 def write_sample(sample: Sample, path: str | os.PathLike[str]) -> None:
@@ -129,12 +137,9 @@ def write_sample(sample: Sample, path: str | os.PathLike[str]) -> None:
 def read_sample(path: str | os.PathLike[str]) -> Sample:
     """A file that `write_sample` wrote, also sorted or saved anew, or any with a column `photo`."""
     rows = find_sheet(Path(path), ["photo"]).read(_COLUMNS, _COLUMNS)
-    rows = rows.with_columns(
-        pl.col(pl.String).str.strip_chars().replace("", None),
-        **{name: pl.lit(None, dtype) for name, dtype in _COLUMNS.items() if name not in rows},
-    )
-    rows = rows.select(*_COLUMNS).drop_nulls("photo")
-    rows = rows.with_columns(pl.col("photo").str.strip_prefix("./")).unique(maintain_order=True)
+    rows = rows.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+    rows = rows.with_columns(pl.col("photo").str.strip_prefix("./")).drop_nulls("photo")
+    rows = Sample.of(rows.unique(maintain_order=True)).rows
     if not rows.height:
         raise MainCharacterError(f"{path}: names no photos")
     draw, chance = pl.col("draw"), pl.col("probability")
@@ -149,7 +154,7 @@ def read_sample(path: str | os.PathLike[str]) -> Sample:
     for message, is_wrong in faults.items():
         if (wrong := rows.filter(is_wrong)).height:
             raise MainCharacterError(f"{path}: {wrong['photo'][0]} {message}")
-    return Sample(rows.sort("draw", nulls_last=True, maintain_order=True))
+    return Sample(rows)
 
 
 def shuffled(names: Iterable[str], seed: int, purpose: str = "order") -> list[str]:

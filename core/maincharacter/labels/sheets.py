@@ -10,9 +10,11 @@ from maincharacter.base.columns import CORNERS, MAIN
 from maincharacter.errors import MainCharacterError
 from maincharacter.formats.people import REQUIRED, read_people, write_people
 from maincharacter.formats.spreadsheet import Sheet, find_sheet, plain_name
-from maincharacter.labels.base import KEY, REVIEWS, Labels
-from maincharacter.table.columns import with_absent
-from maincharacter.table.corrections import NO, YES, is_reviewed
+from maincharacter.labels.base import CODE, KEY, REVIEWS, Labels, code_columns
+from maincharacter.labels.sampling import PRE_ANNOTATED
+from maincharacter.labels.variables import OURS
+from maincharacter.table.columns import own_columns, twin, user_columns, with_absent
+from maincharacter.table.corrections import NO, YES, is_reviewed, is_set
 
 _PAPER_BOX = "main_character_face_bounding_box"
 _PAPER_COLUMNS = ("filename", _PAPER_BOX)
@@ -23,38 +25,78 @@ def read_sheet(path: Path, annotator: str) -> Labels:
     sheet = find_sheet(path, REQUIRED, _PAPER_COLUMNS)
     if _PAPER_BOX in sheet.names:
         return _from_rows(_paper_rows(sheet), annotator)
-    rows = read_people(path, only=REVIEWS)
-    rows = rows.rename(
-        {name: plain_name(name) for name in rows.columns if plain_name(name) not in rows}
+    rows = read_people(path, only=REVIEWS, theirs=True)
+    if {"score", "status", "model_role", "reviewer"}.isdisjoint(sheet.names):
+        return _from_rows(_with_codes(rows), annotator)
+    if not (labels := reviews_in(rows, annotator)).reviews.height:
+        raise MainCharacterError(
+            "no photo is marked as reviewed, so its roles may all be the model's own. In each "
+            "photo that you have checked, type your name into the column reviewer (add it if "
+            "it is missing), and empty any recheck cell."
+        )
+    return labels
+
+
+def reviews_in(people: pl.DataFrame, annotator: str = "reviewer") -> Labels:
+    """Of a table of results, only what someone has checked is labels. The rest is the model's word.
+
+    To have checked a photo's roles is not to have checked its variables. So one that the model
+    filled counts only for a reviewer who has corrected it somewhere.
+    """
+    rows = with_absent(_with_codes(people), ("reviewer", "recheck", "corrected"))
+    is_checked = is_reviewed(rows) & pl.col("recheck").is_null().all().over("photo")
+    reviewer = pl.col("reviewer").drop_nulls().first().over("photo")
+    named: list[pl.Expr] = [pl.when(~reviewer.str.to_lowercase().is_in([*YES, *NO])).then(reviewer)]
+    if "annotator" in rows:
+        named.insert(0, pl.col("annotator").drop_nulls().first().over("photo"))
+    rows = rows.with_columns(
+        annotator=pl.coalesce(*named, pl.lit(annotator)),
+        reviewed=pl.when(is_checked).then(pl.lit("yes")),
+        route=pl.col("route") if "route" in rows else pl.lit(PRE_ANNOTATED),
     )
-    is_results = not {"score", "status", "model_role", "reviewer"}.isdisjoint(sheet.names)
-    return _from_rows(_checked_photos(rows, annotator) if is_results else rows, annotator)
+    for column in code_columns(rows):
+        name = column.removeprefix(CODE)
+        if twin(name) in people:
+            differs = rows[column].ne_missing(people[twin(name)].cast(pl.String))
+            is_theirs = (differs | is_set(re.escape(plain_name(name)))) & is_checked
+            coders = rows.filter(is_theirs)["annotator"].unique().implode()
+            value = pl.when(pl.col("annotator").is_in(coders)).then(rows[column])
+            rows = rows.with_columns(value.alias(column))
+    return _from_rows(rows, annotator)
 
 
 def write_labels(labels: Labels, path: Path) -> None:
     """Write a new CSV that `read_labels` reads back, reviewed photos with nobody included."""
     rows = labels.reviews.join(labels.people, on=KEY, how="left", maintain_order="left_right")
+    # A variable that both have, as after reading a sheet, is the person's wherever there is one.
+    both = [name for name in code_columns(labels.people) if name in labels.reviews]
+    is_person = pl.col("role").is_not_null()
+    rows = rows.with_columns(
+        pl.when(is_person).then(rows[f"{name}_right"]).otherwise(rows[name]).alias(name)
+        for name in both
+    ).drop(pl.selectors.by_name([f"{name}_right" for name in both]))
     rows = rows.with_columns(pl.col("width", "height").cast(pl.Int64), reviewed=pl.lit("yes"))
-    write_people(rows.select(*REQUIRED, *list(REVIEWS)[1:], "reviewed"), path)
+    columns = [*REQUIRED, *list(REVIEWS)[1:], "reviewed"]
+    names = {name: name.removeprefix(CODE) for name in code_columns(rows)}
+    taken = {*columns, *own_columns([], [])} - {variable.name for variable in OURS}
+    codes = (rows[name].alias(own) for name, own in names.items() if plain_name(own) not in taken)
+    write_people(rows.select(*columns, *codes), path)
 
 
-def _checked_photos(people: pl.DataFrame, annotator: str) -> pl.DataFrame:
-    """Of a table of results, only what someone has checked counts as labels."""
-    people = with_absent(people, ("reviewer", "recheck"))
-    is_checked = is_reviewed(people) & pl.col("recheck").is_null().all().over("photo")
-    if not people.select(is_checked.any()).item():
-        raise MainCharacterError(
-            "no photo is marked as reviewed, so its roles may all be the model's own. In each "
-            "photo that you have checked, type your name into the column reviewer (add it if it "
-            "is missing), and empty any recheck cell."
-        )
-    reviewer = pl.col("reviewer").drop_nulls().first().over("photo")
-    named: list[pl.Expr] = [pl.when(~reviewer.str.to_lowercase().is_in([*YES, *NO])).then(reviewer)]
-    if "annotator" in people:
-        named.insert(0, pl.col("annotator").drop_nulls().first().over("photo"))
-    return people.with_columns(
-        annotator=pl.coalesce(*named, pl.lit(annotator)),
-        reviewed=pl.when(is_checked).then(pl.lit("yes")),
+def _with_codes(rows: pl.DataFrame) -> pl.DataFrame:
+    """With what describes a review under its plain name, and all that may be a variable as one."""
+    theirs = [name for name in user_columns(rows) if not rows[name].dtype.is_nested()]
+    about = {
+        plain_name(name): name for name in theirs if plain_name(name) in (*REVIEWS, "reviewed")
+    }
+    names = [variable.name for variable in OURS if variable.name in rows]
+    names += [name for name in theirs if plain_name(name) not in about]
+    return rows.with_columns(
+        *(
+            rows[name].cast(pl.String, strict=False).alias(CODE + name)
+            for name in dict.fromkeys(names)
+        ),
+        **{plain: rows[name] for plain, name in about.items() if plain not in rows},
     )
 
 
@@ -79,13 +121,20 @@ def _from_rows(rows: pl.DataFrame, annotator: str) -> Labels:
     is_seen = pl.col("reviewed") if "reviewed" in rows else pl.col("role").is_not_null()
     about = [name for name in REVIEWS if name in rows and name not in KEY]
     photos = rows.group_by(KEY, maintain_order=True).agg(
-        pl.col(about).drop_nulls().first(), seen=is_seen.any()
+        pl.selectors.by_name(*about, *code_columns(rows)).drop_nulls().first(), seen=is_seen.any()
     )
     reviews = photos.filter("seen")
     left_out = Counter(
         {"unlabelled photos": photos["photo"].n_unique() - reviews["photo"].n_unique()}
     )
-    return Labels.of(reviews, rows.filter(pl.col("role").is_not_null()), left_out)
+    labels = Labels.of(reviews, rows.filter(pl.col("role").is_not_null()), left_out)
+    in_pixels = labels.filter(pl.col("width").ne_missing(1)).people
+    if in_pixels.height and in_pixels.select(pl.max_horizontal(CORNERS).max() <= 1).item():
+        raise MainCharacterError(
+            "its boxes run from 0 to 1, but pixels are expected; if they are shares of the photo, "
+            "add the columns width and height with 1 in every row"
+        )
+    return labels
 
 
 def _yes_or_no(cells: pl.Series) -> pl.Series:

@@ -13,17 +13,20 @@ from maincharacter.base import columns
 from maincharacter.cues import coding
 from maincharacter.errors import MainCharacterError
 from maincharacter.formats.spreadsheet import find_sheet, plain_name
+from maincharacter.table.columns import user_columns
 
 PERSON, PHOTO = "person", "photo"
-MAX_VARIABLES, MAX_VALUES = 100, 100
+MAX_VARIABLES, MAX_VALUES, MAX_ALL_VALUES = 100, 100, 500
+_OUR_CATEGORIES = (*coding.COLUMNS, "expression", "group_affect")
 _HEADER = ("variable", "describes", "values")
 _LEVELS = {
     **dict.fromkeys((PERSON, "people", "character", "main character"), PERSON),
     **dict.fromkeys((PHOTO, "photos", "photograph", "image", "picture"), PHOTO),
 }
-_RESERVED = {*columns.RESULT, *columns.PHOTO, *columns.METHOD, *columns.DETECTOR}
-_RESERVED |= {"annotator", "reviewer", "reviewed", "corrected", "recheck", "clear", "route"}
-_RESERVED |= {"ground_truth"}
+_RESERVED = {
+    *(columns.RESULT | columns.REVIEW | columns.PHOTO | columns.DETECTOR | columns.METHOD),
+    *("annotator", "reviewed", "clear", "route", "ground_truth", "box"),
+}
 _TICKS = {"true": "yes", "false": "no"}  # a labelling tool's check box, or a spreadsheet's
 
 
@@ -47,6 +50,15 @@ class Variable:
         if (exact := prefix + self.name) in names:
             return exact
         return next((name for name in names if plain_name(name) == plain_name(exact)), None)
+
+    def column_of(self, people: pl.DataFrame, prefix: str = "") -> str | None:
+        """Its column in a people table, which is never a cue that happens to have its name."""
+        ours = [prefix + name for name in _OUR_CATEGORIES if prefix + name in people]
+        return self.column_in(list(dict.fromkeys([*ours, *user_columns(people)])), prefix)
+
+    def is_in(self, spelled: pl.Series) -> bool:
+        """Whether these are its values, and not those of a namesake, such as a distance in feet."""
+        return spelled.is_in(list(self.values)).any()
 
     def spelled(self, cells: pl.Series, photos: pl.Series) -> pl.Series:
         """The cells in the codebook's spelling. `photos` are their photos, for the error."""
@@ -90,6 +102,8 @@ def read_codebook(path: str | os.PathLike[str]) -> list[Variable]:
         ]
         if twice := _repeated([plain_name(variable.name) for variable in variables]):
             raise MainCharacterError(f"{twice} has two rows; give all its values in one cell")
+        if sum(len(variable.values) for variable in variables) > MAX_ALL_VALUES:
+            raise MainCharacterError(f"has more than the limit of {MAX_ALL_VALUES} values in all")
     except MainCharacterError as error:
         raise MainCharacterError(f"{path}: {error}") from error
     return variables
