@@ -28,7 +28,6 @@ from maincharacter.detectors import load_detector
 from maincharacter.models.weights import default_checkpoint
 from maincharacter.photos import Source
 from maincharacter.report import write_report
-from maincharacter.report.groups import read_groups
 
 MEMORY_BYTES, SECONDS = 6 << 30, 20
 TOKENS = b'|null|[]|{}|-1|0|1e308|NaN|"x"|true|99999999999999999999999|"|\n|,|\0|\xff'.split(b"|")
@@ -99,7 +98,8 @@ def cases(photo: Path, folder: Path) -> dict[str, tuple[bytes, Callable[[Path], 
             lambda path: write_report(
                 people,
                 folder / "report.html",
-                groups=read_groups(path, ["year"], people["photo"].unique()),
+                metadata=path,
+                group_by=["year"],
             ),
         ),
         "checkpoint.pkl": (members[pickled], checkpoint),

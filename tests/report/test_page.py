@@ -1,6 +1,5 @@
-import html
-import re
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -8,20 +7,23 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from maincharacter import MainCharacterError, Profile, rescore
+from maincharacter import MainCharacterError, Profile, draw_sample, rescore
+from maincharacter.base.columns import CORNERS
 from maincharacter.labels import Labels
 from maincharacter.photos.pixels import content_hash
 from maincharacter.report import write_report
+from maincharacter.report.galleries import galleries
+from maincharacter.report.study import Study
+from report_support import words
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;\"'{{7*7}}"
 QUIET = [
     f"--disable-{what}"
     for what in ("gpu", "quic", "background-networking", "component-update", "sync")
 ]
-
-
-def words(path):
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", path.read_text("utf-8"))).split())
+OVERFLOWING = """[...document.querySelectorAll('td, th')]
+    .filter(cell => cell.scrollWidth > cell.clientWidth + 1 && !cell.matches('.plot'))
+    .map(cell => cell.outerHTML)"""
 
 
 def test_a_browser_requests_nothing_and_shows_markup_as_text(people, labels, photos, tmp_path):
@@ -34,8 +36,12 @@ def test_a_browser_requests_nothing_and_shows_markup_as_text(people, labels, pho
         photos=files.get,
         labels=labels.renamed("photo", names),
         groups={MARKUP: {name: MARKUP + str(at % 2) for at, name in enumerate(files)}},
+        sample=draw_sample(table, 6),
         title=MARKUP,
+        export=tmp_path / "out",
     )
+    charts = [ElementTree.parse(file) for file in (tmp_path / "out" / "charts").iterdir()]
+    assert any(MARKUP in "".join(chart.getroot().itertext()) for chart in charts)
     requests, complaints = [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
@@ -51,8 +57,12 @@ def test_a_browser_requests_nothing_and_shows_markup_as_text(people, labels, pho
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert len(widths) == report.pictures > 0 and all(widths)
         assert page.evaluate("document.styleSheets[0].cssRules.length") > 0
-        page.set_viewport_size({"width": 400, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") == 400
+        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+        for media, width in (("screen", 390), ("screen", 800), ("screen", 1280), ("print", 688)):
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            assert page.evaluate(OVERFLOWING) == []
     assert [url for url in requests if not url.startswith("data:")] == [report.path.as_uri()]
     assert complaints == []
 
@@ -63,8 +73,26 @@ def test_labels_add_both_tables_agreement_and_wrong_cases(people, labels, tmp_pa
     text = words(write_report(people, tmp_path / "report.html", labels=labels).path)
     for part in ("Table I:", "Table II:", "Krippendorff's alpha", "missed, 0 wrongly chosen"):
         assert part in text
+    for term in ("Clear", "Top-1", "Undetected, gated, outranked", "Certainty", "Disagreement"):
+        assert term in text.partition("Terms Main and side")[2]
     alone = labels.filter(pl.col("annotator") == "first")
     assert "Agreement needs" in words(write_report(people, tmp_path / "a.html", labels=alone).path)
+
+
+def test_wrong_cases_show_the_annotators_own_boxes_and_no_case_is_typical_and_uncertain(
+    people, photos, tmp_path
+):
+    key = {"photo": "astronaut.jpg", "annotator": "x"}
+    boxes = [("side", 100, 20, 400, 500), ("main", 1, 2, 11, 22)]
+    drawn = [key | dict(zip(("role", *CORNERS), box, strict=True)) for box in boxes]
+    table = people.with_columns(certainty=0.5)
+    report = write_report(table, tmp_path / "r.html", photos=photos, labels=Labels.of([key], drawn))
+    page = report.path.read_text("utf-8")
+    assert 'class="over side" x="100.0" y="20.0" width="300.0" height="480.0"' in page
+    assert 'class="over main" x="1.0" y="2.0" width="10.0" height="20.0"' in page
+    for name in table["photo"].unique():
+        alone = Study.of(table.filter(photo=name))
+        assert sum(len(gallery.cases) for gallery in galleries(alone, ())) == 1
 
 
 def test_methods_paragraph_has_every_setting(people, tmp_path):
@@ -100,12 +128,13 @@ def test_another_photo_by_the_same_name_is_not_shown(people, photos, tmp_path):
     ("row", "expected"),
     [
         ({"role": None, "status": "unreadable", "error": "cannot decode"}, "cannot decode"),
+        ({"role": None, "status": "unreadable"}, "Photos 0 People"),
         ({"role": None, "status": "nobody"}, "Photos with people 0.0%"),
         ({"role": "side"}, "Main characters 0"),
         ({"width": 0, "height": 0}, "Main characters 1"),
         ({"certainty": float("nan"), "score": float("inf")}, "Main characters 1"),
         ({"photo": "a\0.jpg", "content_hash": "sha256:0"}, "no pictures"),
-        ({"contact": "unsure"}, "unsure main 100.0%"),
+        ({"contact": "unsure"}, "unsure 100.0%"),
     ],
 )
 def test_odd_tables(table_of, tmp_path, row, expected):
@@ -132,20 +161,24 @@ def test_the_fullest_page_stays_under_15_megabytes(table_of, tmp_path):
     """Noise in all three galleries, and the most groups, with long names that need escaping."""
     noise = np.random.default_rng(0).integers(0, 256, (640, 640, 3), np.uint8)
     rows = []
-    for number in range(12):
+    for number in range(24):
         Image.fromarray(np.roll(noise, number, 0)).save(file := tmp_path / f"{number}.bmp")
         with file.open("rb") as data:
-            rows.append({"content_hash": content_hash(data), "certainty": 0.5})
+            rows.append({"content_hash": content_hash(data)})
     coded = {"contact": "facing", "angle": "back", "distance": "long", "place": "left"}
     coded |= {"expression": "happy", "group_affect": "positive"}
-    table = table_of({"photo": f"{at}.bmp", **coded, **rows[at % 12]} for at in range(300))
+    table = table_of(
+        {"photo": f"{at}.bmp", **coded, **rows[at % 24], "certainty": 0.5} for at in range(600)
+    )
     groups = {photo: "&" * 500 + str(at % 40) for at, photo in enumerate(table["photo"])}
+    years = {photo: 1820 + at % 200 for at, photo in enumerate(table["photo"])}
     report = write_report(
         table,
         tmp_path / "report.html",
-        photos=tmp_path,
+        photos=lambda name: tmp_path / f"{int(name.split('.')[0]) % 24}.bmp",
         labels=Labels.of(table.select("photo", annotator=pl.lit("a")), []),
-        groups=dict.fromkeys("abcde", groups),
+        groups=dict.fromkeys("abcd", groups) | {"year": years},
+        cross=("a", "year"),
     )
     assert report.pictures == 36
     assert report.path.stat().st_size < 15e6

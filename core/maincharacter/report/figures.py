@@ -1,188 +1,184 @@
-"""The report's figures. Each is a ratio of two sums over photos, which are what is resampled."""
+"""The report's figures: for the collection and for each group, corrected where the labels can."""
 
-import re
 from dataclasses import dataclass
-from itertools import pairwise
+from math import ceil
 
 import numpy as np
-import polars as pl
 
-from maincharacter.base.arrays import Floats
-from maincharacter.base.columns import MAIN
-from maincharacter.evaluation.intervals import Estimate, bootstrap
-from maincharacter.evaluation.outcomes import count_by_photo
-from maincharacter.report.collection import CATEGORIES, Collection
-
-MIN_PHOTOS = 5  # fewer give no interval: resampling them says next to nothing
-FEW_PHOTOS = 30  # fewer that all agree may do so by chance, which resampling cannot see
-MAX_GROUPS = 30
-_MAX_OTHER_VALUES = 3
-POOLED = "(smaller groups)"
-_TITLES = {"expression": "Apparent expression", "distance": "Social distance"}
-
-
-@dataclass(frozen=True)
-class Measure:
-    """`top` and `bottom` are `(photos,)`; the figure is the sum of one over that of the other."""
-
-    label: str
-    top: Floats
-    bottom: Floats
-    is_share: bool = True
-
-
-@dataclass(frozen=True)
-class Topic:
-    title: str
-    meaning: str
-    measures: list[Measure]
+from maincharacter.base.arrays import Bools, Floats, Ints
+from maincharacter.evaluation.estimation import (
+    ALPHA,
+    MIN_PHOTOS,
+    Correction,
+    Estimates,
+    Kinds,
+    Sums,
+    counted,
+    difference_limits,
+    members,
+)
+from maincharacter.evaluation.intervals import Estimate
+from maincharacter.report.design import Design
+from maincharacter.report.groups import Grouping
+from maincharacter.report.measures import F1, SIDES, Measure
 
 
 @dataclass(frozen=True)
 class Figure:
-    """`count` is what it is a share or mean of. `difference` is from all the other groups."""
+    """`raw` is as counted in the table, of `count` units. Uncorrected, `estimate` is the same.
 
-    label: str
-    estimate: Estimate
+    Attributes:
+        labelled: the labelled photos that correct it; None if it is not corrected.
+        difference: from the group's peers together.
+        is_marked: whether the difference stands after allowing for all comparisons.
+        labels_to_halve: further labels for an interval half as wide; None if all would not do.
+    """
+
+    measure: Measure
+    raw: float | None
     count: int
-    is_share: bool
+    estimate: Estimate
+    labelled: int | None
     difference: Estimate | None = None
+    is_marked: bool = False
+    labels_to_halve: int | None = None
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`figures`: by topic and then by measure, a figure for each group."""
+    """`figures`: by a measure's key, a figure for each of the grouping's labels."""
 
-    name: str
-    sizes: dict[str, int]
-    pooled: int
-    ungrouped: int
-    figures: dict[str, dict[str, list[Figure]]]
+    grouping: Grouping
+    figures: dict[str, list[Figure]]
 
 
-def overview(collection: Collection) -> Topic:
-    photos = collection.readable
-    people, mains = (photos[name].to_numpy() * 1.0 for name in ("people", "main_characters"))
-    everyone, occupied = np.ones(photos.height), 1.0 * (people > 0)
-    sized = collection.people.filter(role=MAIN).drop_nulls("face_height")
-    number = sized["photo_number"].to_numpy()
-    heights = np.bincount(number, sized["face_height"].to_numpy(), photos.height) * 1.0
-    measures = [
-        Measure("Photos with people", occupied, everyone),
-        Measure("People per photo with people", people, occupied, False),
-        Measure("Main characters per photo with people", mains, occupied, False),
-        Measure("Exactly one main character, of photos with people", 1.0 * (mains == 1), occupied),
-        Measure(
-            "Height of a main character's face, as a share of the frame",
-            heights,
-            np.bincount(number, minlength=photos.height) * 1.0,
-        ),
+@dataclass(frozen=True)
+class Evidence:
+    """Everything that figures are estimated from. Each `Sums` has a column for each measure.
+
+    Attributes:
+        table, model, labels: the sums of all readable photos, as each has them.
+        is_corrected: `(measures,)`, whether the design's labels can correct it.
+    """
+
+    measures: list[Measure]
+    kinds: Kinds
+    table: Sums
+    model: Sums
+    labels: Sums
+    is_corrected: Bools
+    design: Design
+
+
+def estimate(
+    evidence: Evidence, groupings: list[Grouping]
+) -> tuple[dict[str, Figure], list[Comparison], int]:
+    """The whole collection's figures, the groups', and how many differences were tested."""
+    everyone = np.zeros(len(evidence.table.top), np.int64)
+    whole, _ = _sides(evidence, everyone, np.zeros(1, np.int64))
+    sides = [_sides(evidence, each.number, each.peers) for each in groupings]
+    tests, is_compared = 0.0, [measure.unit != SIDES for measure in evidence.measures]
+    for grouping, (own, rest) in zip(groupings, sides, strict=True):
+        is_tested = np.minimum(own.best.photos, rest.best.photos)[:, is_compared] >= MIN_PHOTOS
+        # The differences of two groups from each other are one comparison.
+        is_pair = np.bincount(grouping.peers)[grouping.peers] == 2
+        tests += is_tested.sum(axis=1) @ np.where(is_pair, 0.5, 1)
+    comparisons = [
+        Comparison(grouping, _figures(evidence, *pair, ALPHA / max(tests, 1)))
+        for grouping, pair in zip(groupings, sides, strict=True)
     ]
-    return Topic("Photos", "", [measure for measure in measures if measure.bottom.any()])
+    return {key: row[0] for key, row in _figures(evidence, whole).items()}, comparisons, ceil(tests)
 
 
-def coded_topics(collection: Collection, role: str) -> list[Topic]:
-    """The shares of each value among the people of one role, for the variables that have values."""
-    people, photos = collection.people, collection.readable.height
-    return [
-        _shares(people.filter(role=role), photos, people[name])
-        for name in CATEGORIES
-        if name in people and people[name].count()
-    ]
+@dataclass(frozen=True)
+class _Side:
+    """`(groups, measures)`: as counted, the best that can be said, and the units counted."""
+
+    raw: Estimates
+    best: Estimates
+    counts: Floats
 
 
-def affect_topics(collection: Collection) -> list[Topic]:
-    photos, name = collection.readable, "group_affect"
-    if name not in photos or not photos[name].count():
-        return []
-    return [_shares(photos, photos.height, photos[name])]
+def _sides(evidence: Evidence, group: Ints, peers: Ints) -> tuple[_Side, _Side]:
+    """Each group, and each group's peers together."""
+    kinds, design = evidence.kinds, evidence.design
+    photos = members(group, len(peers))
+    counts = np.array([evidence.table.bottom[some].sum(axis=0) for some in photos])
+    raw = counted(evidence.table, kinds, group, peers)
+    if not design or not len(peers):
+        return _Side(raw[0], raw[0], counts), _Side(raw[1], raw[1], counts)
 
-
-def _shares(rows: pl.DataFrame, photos: int, found: pl.Series) -> Topic:
-    """Values that only `found` has, as after a person's corrections, follow the known ones."""
-    name, variable = found.name, CATEGORIES[found.name]
-    others = [value for value in _by_frequency(found) if value not in variable.values]
-    values = [*variable.values, *others[:_MAX_OTHER_VALUES]]
-    tests = {f"is_{at}": pl.col(name) == value for at, value in enumerate(values)}
-    known, *counts = count_by_photo(rows, photos, known=pl.col(name).is_not_null(), **tests).T
-    return Topic(
-        _TITLES.get(name, name.replace("_", " ").capitalize()),
-        variable.meaning,
-        [Measure(value, top, known) for value, top in zip(values, counts, strict=True)],
+    sample = design.photos
+    correction = Correction(
+        evidence.labels[sample], evidence.model[sample], design.chance[sample], kinds
     )
+    sizes, of_sample = np.array([len(some) for some in photos]), group[sample]
+    is_own = np.eye(len(peers), dtype=bool)
+    is_peer = (peers[:, None] == peers) & ~is_own
+    predicted = counted(evidence.model, kinds, group, peers)
+    sides = []
+    for counted_side, model, takes in zip(raw, predicted, (is_own, is_peer), strict=True):
+        corrected = Estimates.stacked(
+            [
+                correction.of(
+                    np.flatnonzero(taken[of_sample] & (of_sample >= 0)), sizes @ taken, value
+                )
+                for taken, value in zip(takes, model.value, strict=True)
+            ]
+        )
+        sides.append(
+            _Side(counted_side, corrected.where(evidence.is_corrected, counted_side), counts)
+        )
+    return sides[0], sides[1]
 
 
-def estimate(topics: list[Topic]) -> list[list[Figure]]:
-    """For each topic, the figures of the whole collection."""
-    if not (measures := [measure for topic in topics for measure in topic.measures]):
-        return [[] for _ in topics]
-    sums = _as_matrix(measures)
-    estimates = iter(bootstrap(len(sums), lambda weights: _ratios(weights @ sums)))
+def _figures(
+    evidence: Evidence, own: _Side, rest: _Side | None = None, alpha: float = ALPHA
+) -> dict[str, list[Figure]]:
+    kinds, best = evidence.kinds, own.best
 
-    def figure(measure: Measure) -> Figure:
-        found = _if_sound(next(estimates), _as_matrix([measure]))
-        return Figure(measure.label, found, int(measure.bottom.sum()), measure.is_share)
+    def values(side: Estimates) -> Floats:
+        return np.where(evidence.is_corrected & (side.photos < MIN_PHOTOS), np.nan, side.value)
 
-    return [list(map(figure, topic.measures)) for topic in topics]
-
-
-def compare(name: str, groups: pl.Series, topics: list[Topic]) -> Comparison:
-    """Each measure in each group, and its difference from the others. Ungrouped photos stay out."""
-    largest = _by_frequency(groups)
-    kept = sorted(largest[: MAX_GROUPS - (len(largest) > MAX_GROUPS)], key=_natural_order)
-    pooled = len(largest) - len(kept)
-    labels = [*kept, POOLED] if pooled else kept
-    if len(labels) < 2:
-        return Comparison(name, dict.fromkeys(labels, groups.count()), 0, groups.null_count(), {})
-    grouped = groups.is_not_null().arg_true().to_numpy()
-    number = groups.drop_nulls().replace_strict(kept, range(len(kept)), default=len(kept))
-    order = grouped[np.argsort(number.to_numpy(), kind="stable")]
-    counts = np.bincount(number.to_numpy())
-    spans = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts)])]
-    measures = [(topic.title, measure) for topic in topics for measure in topic.measures]
-    sums = _as_matrix([measure for _, measure in measures])[order]
-
-    def statistics(weights: Floats) -> Floats:
-        within = np.stack([weights[:, span] @ sums[span] for span in spans], axis=1)
-        own, others = _ratios(within), _ratios(within.sum(axis=1, keepdims=True) - within)
-        return np.stack([own, own - others], axis=3).swapaxes(1, 2).reshape(len(weights), -1)
-
-    estimates = iter(bootstrap(len(sums), statistics))
-    figures: dict[str, dict[str, list[Figure]]] = {}
-    for title, measure in measures:
-        parts = _as_matrix([measure])[order]
-        row = figures.setdefault(title, {}).setdefault(measure.label, [])
-        for label, span in zip(labels, spans, strict=True):
-            inside, outside = parts[span], np.delete(parts, span, axis=0)
-            own = _if_sound(next(estimates), inside)
-            difference = _if_sound(next(estimates), inside, outside)
-            row.append(Figure(label, own, int(inside[:, 1].sum()), measure.is_share, difference))
-    photos = dict(zip(labels, counts.tolist(), strict=True))
-    return Comparison(name, photos, pooled, groups.null_count(), figures)
+    estimates = np.stack([values(best), *best.limits(kinds)], axis=-1)
+    differences, is_marked = np.full_like(estimates, np.nan), np.zeros(best.value.shape, bool)
+    if rest is not None:
+        limits = difference_limits(best, rest.best, kinds)
+        differences = np.stack([values(best) - values(rest.best), *limits], axis=-1)
+        low, high = difference_limits(best, rest.best, kinds, alpha, strict=True)
+        is_marked = (low > 0) | (high < 0)
+    more = _labels_to_halve(best, evidence.design, len(evidence.table.top))
+    return {
+        measure.key: [
+            Figure(
+                measure,
+                None if measure is F1 else _plain(own.raw.value[at, k]),
+                round(own.raw.photos[at, k] if measure is F1 else own.counts[at, k]),
+                Estimate(*map(_plain, estimates[at, k])),
+                round(best.photos[at, k]) if evidence.is_corrected[k] else None,
+                None if rest is None else Estimate(*map(_plain, differences[at, k])),
+                bool(is_marked[at, k]),
+                ceil(more[at, k]) if rest is None and more[at, k] > 0 else None,
+            )
+            for at in range(len(estimates))
+        ]
+        for k, measure in enumerate(evidence.measures)
+        if rest is None or measure.unit != SIDES
+    }
 
 
-def _by_frequency(values: pl.Series) -> list[str]:
-    counts = values.drop_nulls().rename("value").value_counts()
-    return counts.sort("count", "value", descending=[True, False])["value"].to_list()
+@np.errstate(all="ignore")
+def _labels_to_halve(found: Estimates, design: Design, photos: int) -> Floats:
+    """The labels' part of the variance goes with 1/n - 1/N. NaN where the rest is too much."""
+    now = len(design.photos)
+    if not now:
+        return np.full(found.value.shape, np.nan)
+    # Where the labels saw no error, the interval is the rule of three's, which goes with 1/n.
+    is_unanimous = (found.from_labels < 1e-20) & (found.variance < 1e-20)
+    left = 1 - 0.75 * found.variance / found.from_labels
+    needed = np.where(is_unanimous, 2 * now, 1 / (1 / photos + left * (1 / now - 1 / photos)))
+    return np.where((is_unanimous | (left >= 0)) & (needed <= photos), needed - now, np.nan)
 
 
-def _as_matrix(measures: list[Measure]) -> Floats:
-    return np.stack([part for m in measures for part in (m.top, m.bottom)], axis=1)
-
-
-def _ratios(sums: Floats) -> Floats:
-    return sums[..., ::2] / sums[..., 1::2]
-
-
-def _if_sound(found: Estimate, *samples: Floats) -> Estimate:
-    """Without its interval where resampling these `(photos, 2)` sums would claim too much."""
-    for sample in samples:
-        ratios = _ratios(sample[sample[:, 1] > 0])
-        if len(ratios) < MIN_PHOTOS or (len(ratios) < FEW_PHOTOS and np.ptp(ratios) == 0):
-            return Estimate(found.value)
-    return found if (found.high or 0) - (found.low or 0) > 1e-9 else Estimate(found.value)
-
-
-def _natural_order(label: str) -> tuple[str, str]:
-    """Sorts `day 2` before `day 10`."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), label.casefold()), label
+def _plain(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None

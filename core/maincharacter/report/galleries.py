@@ -16,13 +16,16 @@ from PIL.Image import Image
 from maincharacter.base.columns import CORNERS, MAIN
 from maincharacter.base.parallel import ordered_map
 from maincharacter.cues.coding import VARIABLES
-from maincharacter.errors import UnreadablePhoto
-from maincharacter.evaluation.accuracy import Evaluation
+from maincharacter.errors import MainCharacterError, UnreadablePhoto
 from maincharacter.formats.draw import draw_rectangles
 from maincharacter.methods.explain import explain
 from maincharacter.photos.finding import Source, is_skipped_folder
 from maincharacter.photos.pixels import Photo, content_hash, opened
 from maincharacter.report.collection import Collection
+from maincharacter.report.labelled import Labelled
+from maincharacter.report.study import Study
+from maincharacter.table.columns import shown, with_absent
+from maincharacter.table.corrections import model_view
 
 MAX_CASES, _PICTURE_SIDE = 12, 640
 _MAX_PICTURE_BYTES = 150_000  # three full galleries then take at most 7.2 MB of the page
@@ -34,13 +37,15 @@ Photos = PathLike | Sequence[PathLike] | Callable[[str], PathLike | None]
 
 @dataclass(frozen=True)
 class Case:
-    """`photo` is a row of the collection's photos; `labelled` are the labels' main characters."""
+    """`photo` is a row of the collection's photos; `labelled` are the labels' roles and boxes."""
 
     photo: dict[str, Any]
+    mains: int
+    sides: int
     picture: str | None
     coding: str
     why: str
-    labelled: list[tuple[float, ...]]
+    labelled: list[tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -60,39 +65,45 @@ def likely_folders(table: Path) -> list[Path]:
     return places
 
 
-def galleries(
-    collection: Collection, evaluation: Evaluation | None, photos: Photos
-) -> list[Gallery]:
-    def gallery(title: str, rule: str, ranked: pl.DataFrame, labelled: pl.DataFrame) -> Gallery:
-        distinct = ranked.filter(pl.coalesce("content_hash", "photo").is_first_distinct())
-        rows = distinct.head(MAX_CASES).iter_rows(named=True)
-        cases = ordered_map(lambda row: _case(row, collection.people, labelled, photos), rows)
+def galleries(study: Study, photos: Photos) -> list[Gallery]:
+    collection = study.collection
+    content = pl.coalesce("content_hash", "photo")
+
+    def gallery(title: str, rule: str, ranked: pl.DataFrame, labelled: Labelled | None) -> Gallery:
+        table = collection.table.filter(pl.col("photo").is_in(ranked["photo"].implode()))
+        table = model_view(table) if labelled else table
+        rows = ranked.iter_rows(named=True)
+        cases = ordered_map(lambda row: _case(row, table, labelled, photos), rows)
         return Gallery(title, rule, list(cases))
 
+    def first(ranked: pl.DataFrame, most: int = MAX_CASES) -> pl.DataFrame:
+        return ranked.filter(content.is_first_distinct()).head(most)
+
     # A small collection gives a third of its photos to each, or both would show them all.
-    few = max(1, collection.readable.filter(pl.col("people") > 0).height // 3)
-    unlabelled = collection.people.clear()
+    few = min(max(1, collection.readable.filter(pl.col("people") > 0).height // 3), MAX_CASES)
+    doubted = collection.readable.filter(pl.col("certainty") < 1)
+    uncertain = first(doubted.sort("certainty", maintain_order=True), few)
+    typical = first(
+        _typical(collection).join(uncertain, on=content, how="anti", maintain_order="left"), few
+    )
     found = [
         gallery(
             "Typical",
             "Nearest to the collection's medians in the number of people and of main characters, "
             "and in the size and place of the main characters' faces.",
-            _typical(collection).head(few),
-            unlabelled,
+            typical,
+            None,
         ),
-        gallery(
-            "Uncertain",
-            "The photos that the method was least sure of. Check these first.",
-            collection.readable.filter(pl.col("certainty") < 1)
-            .sort("certainty", maintain_order=True)
-            .head(few),
-            unlabelled,
-        ),
+        gallery("Uncertain", "The photos that the model was least sure of.", uncertain, None),
     ]
-    if evaluation is not None:
-        rule = "The most disagreements with the labels, whose main characters have a dashed box."
-        labelled = evaluation.matches.filter(truth=MAIN)
-        found.append(gallery("Wrong", rule, _wrong(collection, evaluation), labelled))
+    if study.labelled is not None:
+        rule = (
+            "Where the model differs most from the labels. Green and red are the model's. The "
+            "boxes that the annotator drew are dashed in yellow for main, and in white for side."
+        )
+        found.append(
+            gallery("Wrong", rule, first(_wrong(collection, study.labelled)), study.labelled)
+        )
     return found
 
 
@@ -105,28 +116,37 @@ def _typical(collection: Collection) -> pl.DataFrame:
     return photos.sort(oddness, maintain_order=True)
 
 
-def _wrong(collection: Collection, evaluation: Evaluation) -> pl.DataFrame:
-    outcome = pl.col("outcome")
-    faults = evaluation.matches.group_by("photo").agg(
-        extra=(outcome == "fp").sum(), missed=(outcome == "fn").sum()
-    )
+def _wrong(collection: Collection, labelled: Labelled) -> pl.DataFrame:
+    _, extra, missed = labelled.confusion.astype(int).T
     total = pl.col("extra") + pl.col("missed")
-    photos = collection.readable.join(faults.filter(total > 0), on="photo", maintain_order="left")
+    photos = collection.readable.with_columns(extra=extra, missed=missed).filter(total > 0)
     return photos.sort(total, descending=True, maintain_order=True)
 
 
 def _case(
-    photo: dict[str, Any], everyone: pl.DataFrame, labelled: pl.DataFrame, photos: Photos
+    photo: dict[str, Any], table: pl.DataFrame, labelled: Labelled | None, photos: Photos
 ) -> Case:
-    people = everyone.filter(photo=photo["photo"])
+    people = with_absent(shown(table.filter(photo=pl.lit(photo["photo"]))), ["score"])
     mains = people.filter(role=MAIN).sort("score", descending=True, nulls_last=True)
-    lead = mains.row(0, named=True) if mains.height else {}
+    lead, why = mains.row(0, named=True) if mains.height else {}, ""
+    if lead.get("profile"):
+        with suppress(MainCharacterError):  # of a method that this release does not have
+            why = explain(lead)
+    drawn = (
+        []
+        if labelled is None
+        else labelled.view.people.filter(photo=pl.lit(photo["photo"]))
+        .select("role", *CORNERS)
+        .rows()
+    )
     return Case(
         photo,
+        mains.height,
+        people.height - mains.height,
         _picture(photo, people, _files(photo["photo"], photos)),
         ", ".join(lead[name] for name in VARIABLES if lead.get(name)),
-        explain(lead),
-        labelled.filter(photo=photo["photo"]).select(CORNERS).rows(),
+        why,
+        drawn,
     )
 
 

@@ -5,105 +5,61 @@ import hashlib
 from datetime import date
 
 import polars as pl
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from maincharacter.base.columns import MAIN, SIDE, UNREADABLE
+from maincharacter.base.columns import UNREADABLE
 from maincharacter.evaluation.accuracy import Evaluation
 from maincharacter.evaluation.agreement import Agreement
-from maincharacter.evaluation.intervals import Estimate
-from maincharacter.report import figures
-from maincharacter.report.charts import heat_maps, histograms
-from maincharacter.report.collection import Collection
+from maincharacter.evaluation.estimation import MIN_PHOTOS
+from maincharacter.report import charts, measures
 from maincharacter.report.galleries import Gallery
-from maincharacter.report.settings import describe_runs
+from maincharacter.report.prose import Methods
+from maincharacter.report.study import Study
+from maincharacter.report.wording import TEMPLATES
 from maincharacter.version import __version__
 
 SIGNATURE = '<meta name="generator" content="maincharacter report'
-_MINUS, _DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
 _UNREADABLE_SHOWN = 20
-
-TEMPLATES = Environment(
-    loader=PackageLoader("maincharacter.report"),
-    autoescape=select_autoescape(["html"]),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-)
+_MAX_ROWS, _MAX_POINTS = 9000, 30_000  # of all comparisons, which keeps the page under 15 MB
 
 
 def render(
-    collection: Collection,
+    study: Study,
     galleries: list[Gallery],
     evaluation: Evaluation | None,
     agreement: Agreement | None,
+    methods: Methods,
     title: str | None,
 ) -> str:
-    readable = collection.readable
-    overview, affect = figures.overview(collection), figures.affect_topics(collection)
-    mains, sides = (figures.coded_topics(collection, role) for role in (MAIN, SIDE))
-    topics = [overview, *mains, *affect]
-    found = figures.estimate([*topics, *sides])
+    collection, readable = study.collection, study.collection.readable
     style = TEMPLATES.get_template("report.css").render()
     hashes = readable["content_hash"].drop_nulls()
+    comparisons = max(len(study.comparisons), 1)
     return TEMPLATES.get_template("report.html").render(
         title=title or "Main characters",
         today=date.today().isoformat(),
         version=__version__,
         style=style,
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
-        photos=collection.photos.height,
+        study=study,
         readable=readable.height,
         people=collection.people.height,
         main_characters=readable["main_characters"].sum(),
         copies=len(hashes) - hashes.n_unique(),
-        unreadable=collection.photos.filter(pl.col("status") == UNREADABLE)
+        unreadable=collection.photos.height - readable.height,
+        causes=collection.photos.filter(pl.col("status") == UNREADABLE)
         .select("photo", "error")
         .head(_UNREADABLE_SHOWN)
         .rows(),
-        overview=found[0],
-        coded=list(zip(mains, found[1:], found[len(topics) :], strict=False)),
-        affect=list(zip(affect, found[1 + len(mains) :], strict=False)),
-        histograms=histograms(collection),
-        heat_maps=heat_maps(collection),
-        comparisons=[
-            figures.compare(name, groups.head(readable.height), topics)
-            for name, groups in collection.groupings.items()
-        ],
-        min_photos=figures.MIN_PHOTOS,
-        few_photos=figures.FEW_PHOTOS,
+        measures=measures,
+        histograms=charts.histograms(collection),
+        heat_maps=charts.heat_maps(collection),
+        axis=charts.axis,
+        trend=charts.trend,
+        min_photos=MIN_PHOTOS,
+        max_rows=_MAX_ROWS // comparisons,
+        max_points=_MAX_POINTS // comparisons,
         galleries=galleries,
         evaluation=evaluation,
         agreement=agreement,
-        runs=describe_runs(collection),
+        methods=methods,
     )
-
-
-def _amount(value: float | None, is_share: bool, signed: bool = False) -> str:
-    if value is None:
-        return _DASH
-    sign = "+z" if signed else "z"
-    digits = f"{100 * value:{sign}.1f}" if is_share else f"{value:{sign}.2f}"
-    return digits.replace("-", _MINUS) + ("%" if is_share and not signed else "")
-
-
-def _interval(found: Estimate, is_share: bool, signed: bool = False) -> str:
-    if found.low is None:
-        return ""
-    low, high = (_amount(end, is_share, signed).rstrip("%") for end in (found.low, found.high))
-    return f"[{low}, {high}]"
-
-
-def _shortened(text: object, most: int = 160) -> str:
-    """The middle goes, since paths differ at either end."""
-    whole = str(text)
-    return whole if len(whole) <= most else f"{whole[: most // 2]}…{whole[-most // 2 :]}"
-
-
-TEMPLATES.filters |= {
-    "amount": _amount,
-    "interval": _interval,
-    "short": _shortened,
-    "thousands": "{:,}".format,
-    "percent": lambda share: f"{100 * share:.2f}%",
-}

@@ -1,4 +1,4 @@
-# Loads the data frames `photos` and `characters`: source("load.R", chdir = TRUE)
+# Loads the data frames `photos`, `characters` and `estimates`: source("load.R", chdir = TRUE)
 # codebook.csv describes each variable, and so does its "label" attribute.
 
 read_export <- function(file, classes) {
@@ -12,8 +12,8 @@ read_export <- function(file, classes) {
   {{ entry.name }} = "{{ {'number': 'numeric', 'whole number': 'integer'}.get(entry.type, 'character') }}"{{ "" if loop.last else "," }}
 {% endfor %}
 ))
-{% for entry in entries if entry.type == "category" %}
-{{ table }}${{ entry.name }} <- factor({{ table }}${{ entry.name }}, c("{{ entry['values'] | join('", "') }}"))
+{% for entry in entries if entry.levels %}
+{{ table }}${{ entry.name }} <- factor({{ table }}${{ entry.name }}, c("{{ entry.levels | join('", "') }}"))
 {% endfor %}
 {% endfor %}
 
