@@ -14,6 +14,7 @@ from maincharacter import (
     correct,
     detect,
     evaluate,
+    fit,
     read_labels,
     read_people,
     rescore,
@@ -321,3 +322,11 @@ def test_a_saved_table_is_not_lost_to_a_run_that_was_rewriting_it(
     assert roles(read_people(out), "astronaut.jpg") == ["side"] and roles(
         read_people(out), "renamed.jpg"
     )
+
+
+def test_fitting_from_a_poor_start_finds_its_way_back_to_the_defaults(people):
+    drawn = shown(people).with_columns(annotator=pl.lit("ann"))
+    labels = Labels.of(drawn.select("photo", "annotator").unique(), drawn)
+    result = fit(people, labels, profile=EVERYONE_MAIN)
+    assert result.better and result.before < result.after == 1
+    assert result.profile.parameters["threshold"] > 0 and result.profile.model in Profile().label

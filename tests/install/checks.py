@@ -14,9 +14,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import polars as pl
 import pytest
 
-from maincharacter import read_people
+from maincharacter import read_people, write_people
 from maincharacter.models.weights import POSE_FILE, models_folder
 from maincharacter.photos.finding import is_photo_name
 from maincharacter.table.columns import shown
@@ -134,10 +135,11 @@ def test_the_wheel_holds_our_files_and_no_others(wheel, repository):
     sources = call("git", "ls-files", *PACKAGE_FOLDERS, cwd=repository).splitlines()
     assert packaged == {name.partition("/")[2] for name in sources}
     assert packaged >= {
+        "maincharacter/__init__.pyi",
         "maincharacter/data/expression.onnx",
         "maincharacter/report/templates/report.html",
         "maincharacter_fiftyone/fiftyone.yml",
-        "maincharacter_labelstudio/templates/base.html",
+        "maincharacter_labelstudio/server/templates/base.html",
     }
     assert not [name for name in packaged if is_photo_name(name)]
     assert not [name for name in packaged if Path(name).suffix in (".pt", ".safetensors")]
@@ -148,7 +150,8 @@ def test_the_wheel_holds_our_files_and_no_others(wheel, repository):
 @from_each_origin
 def test_no_extra(install, photos):
     user = install()
-    shutil.copy(user.folder / "people.csv", user.folder / "labels.csv")
+    checked = read_people(user.folder / "people.csv").with_columns(reviewer=pl.lit("ann"))
+    write_people(checked, user.folder / "labels.csv")
     user.run(
         "maincharacter", "report", "people.csv", "labels.csv", "--photos", photos, "--out=a.html"
     )

@@ -102,27 +102,39 @@ def fit(
     if not (truth.people["role"] == MAIN).any():
         raise MainCharacterError("fitting needs labels with main characters, and there are none")
 
-    cues = Cues(candidates)
+    cues, detector = Cues(candidates), only_value(people, "detector")
     fold_of_photo = np.empty(photos, np.int64)
     fold_of_photo[random.permutation(photos)] = np.arange(photos) % FOLDS
     fold = fold_of_photo[candidates["photo_number"].to_numpy()]
     training_sets = [fold != held_out for held_out in range(FOLDS)] + [fold >= 0]
-    *by_fold, fitted = chosen.fit(
-        cues, _examples(candidates, truth), training_sets, start.parameters
-    )
-    held_out = pl.concat(
-        rescore(
-            candidates.filter(fold == index).drop("photo_number"),
-            start.with_parameters(**parameters),
+    examples, fit_to = _examples(candidates, truth), chosen.fit
+
+    def f1(rows: pl.DataFrame) -> float:
+        return float(f1_score(confusion(rows, photos).sum(axis=0)))
+
+    def fitted_from(origin: Profile) -> tuple[pl.DataFrame, Profile]:
+        """The held-out outcomes, and the profile that was fitted on all folds."""
+        *by_fold, fitted = fit_to(cues, examples, training_sets, origin.parameters)
+        held_out = pl.concat(
+            rescore(
+                candidates.filter(fold == index).drop("photo_number"),
+                origin.with_parameters(**parameters),
+            )
+            for index, parameters in enumerate(by_fold)
         )
-        for index, parameters in enumerate(by_fold)
+        return outcomes(held_out, truth), origin.with_parameters(**fitted)
+
+    # Fitting stays near its start, so from a poor start the defaults may be the better way.
+    defaults = start.with_parameters(
+        **{name: p.default for name, p in chosen.parameters.items() if p.tunable}
     )
-    old, new = outcomes(people, truth), outcomes(held_out, truth)
-    before, after = (float(f1_score(confusion(rows, photos).sum(axis=0))) for rows in (old, new))
+    tried = [fitted_from(start)]
+    if defaults != start:
+        tried += [(outcomes(rescore(people, defaults), truth), defaults), fitted_from(defaults)]
+    old, (new, best) = outcomes(people, truth), max(tried, key=lambda one: f1(one[0]))
+    before, after = f1(old), f1(new)
     better = after - before >= MIN_GAIN
-    result = (start.with_parameters(**fitted) if better else start).fitted_on(
-        only_value(people, "detector")
-    )
+    result = (best if better else start).fitted_on(detector)
     return Fit(
         result,
         photos,
