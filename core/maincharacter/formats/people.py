@@ -124,11 +124,15 @@ def _spelled(table: pl.DataFrame) -> pl.DataFrame:
     texts = [
         name for name, dtype in table.schema.items() if dtype == pl.String and name not in theirs
     ]
-    words = [name for name in ("role", "model_role", "status", *VARIABLES) if name in texts]
-    table = table.with_columns(
-        pl.col("photo").str.strip_prefix("./"), pl.col(words).str.strip_chars().str.to_lowercase()
-    )
-    return table.with_columns(pl.when(pl.col(name) != "").then(name) for name in texts)
+    spelled = []
+    for name in texts:  # most columns hold a few values, which are right already
+        cells = pl.col(name).str.strip_prefix("./") if name == "photo" else pl.col(name)
+        if name in ("role", "model_role", "status", *VARIABLES):
+            cells = cells.str.strip_chars().str.to_lowercase()
+        values = table.select(pl.col(name).unique())
+        if not values.select(right := pl.when(cells != "").then(cells)).equals(values):
+            spelled.append(right)
+    return table.with_columns(spelled)
 
 
 def _check_rows(table: pl.DataFrame, faults: dict[str, pl.Expr]) -> None:

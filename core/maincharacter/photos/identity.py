@@ -52,6 +52,9 @@ def compare(stored: pl.DataFrame, found: pl.DataFrame) -> Changes:
         for table in (stored, found)
     )
 
+    if not old:
+        return Changes({}, {}, list(new), [])
+
     def take(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
         taken = {}
         for before, after in pairs:

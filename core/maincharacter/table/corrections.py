@@ -52,9 +52,9 @@ def settled(people: pl.DataFrame) -> pl.DataFrame:
     if "model_role" not in people or "role" not in people:
         return people
     people = with_absent(people, _REQUIRED)
-    is_touched = people.select(_is_touched(people).any().over("photo")).to_series()
-    if not is_touched.any():
+    if (touched_photos := _touched_photos(people)).is_empty():
         return people
+    is_touched = people["photo"].is_in(touched_photos.implode())
     rows = people.with_row_index(ROW)
     touched = with_typed_rows_completed(rows.filter(is_touched), people)
     touched = with_photo_rows(with_marks(touched))
@@ -156,18 +156,20 @@ def _differences(people: pl.DataFrame) -> dict[str, pl.Expr]:
     }
 
 
-def _is_touched(people: pl.DataFrame) -> pl.Expr:
-    """Whether a row is other than `rescore` writes an uncorrected one."""
-    is_photo_row = is_blank(people)
-    speaks = pl.col("role").is_not_null() | is_photo_row
-    expected = pl.when(is_photo_row.any()).then(1).otherwise(speaks.sum().clip(1))
-    return pl.any_horizontal(
+def _touched_photos(people: pl.DataFrame) -> pl.Series:
+    """The photos whose rows are other than `rescore` writes uncorrected ones."""
+    is_odd = pl.any_horizontal(
         *_differences(people).values(),
         pl.col("corrected").is_not_null() | pl.col("reviewer").is_not_null(),
         pl.col("status").ne_missing(status_of(people)),
-        ~pl.col("person").is_first_distinct(),
-        speaks.sum() != expected,
+        pl.struct("photo", "person").is_duplicated(),
+        is_blank(people) & pl.col("detector" if "detector" in people else "photo").is_null(),
     )
+    rows = people.select(
+        "photo", odd=is_odd, shown=pl.col("role").is_not_null(), blank=is_blank(people)
+    )
+    photos = rows.group_by("photo").agg(pl.all().any())
+    return photos.filter(pl.col("odd") | (pl.col("shown") == pl.col("blank")))["photo"]
 
 
 def _review_marks(people: pl.DataFrame) -> list[str]:
