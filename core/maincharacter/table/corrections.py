@@ -73,7 +73,7 @@ def model_view(people: pl.DataFrame, with_deleted: bool = True) -> pl.DataFrame:
     if with_deleted and (counts := people.select(deleted_leads(people)).to_series()).sum():
         lacking = people.select("photo", n=counts).filter(pl.col("n") > 0).unique("photo")
         deleted = lacking.select(
-            pl.col("photo").repeat_by("n").explode(),
+            pl.col("photo").repeat_by("n").explode(empty_as_null=False),
             role=pl.lit(MAIN),
             model_role=pl.lit(MAIN),
             status=pl.lit(columns.OK),
