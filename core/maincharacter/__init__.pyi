@@ -15,5 +15,7 @@ from .labels.sampling import read_sample as read_sample
 from .labels.sampling import write_sample as write_sample
 from .labels.variables import read_codebook as read_codebook
 from .methods.profile import Profile as Profile
+from .search.coding import code_variable as code_variable
+from .search.finding import embed_leads as embed_leads
 from .table.scoring import rescore as rescore
 from .version import __version__ as __version__

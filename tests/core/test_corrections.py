@@ -23,6 +23,7 @@ from maincharacter import (
 from maincharacter.formats.draw import draw_rectangles
 from maincharacter.labels import Labels, write_labels
 from maincharacter.photos.pixels import Photo
+from maincharacter.table.carrying import carried
 from maincharacter.table.columns import missing_photos, per_photo, shown
 from maincharacter.table.corrections import model_view, review_counts
 from studies import editing, row_of, rows_of, typed
@@ -330,3 +331,21 @@ def test_fitting_from_a_poor_start_finds_its_way_back_to_the_defaults(people):
     result = fit(people, labels, profile=EVERYONE_MAIN)
     assert result.better and result.before < result.after == 1
     assert result.profile.parameters["threshold"] > 0 and result.profile.model in Profile().label
+
+
+def test_corrections_from_two_places_are_joined_and_a_clash_is_marked(people):
+    def with_roles(**by_photo):
+        role = pl.col("role")
+        for photo, value in by_photo.items():
+            role = pl.when(photo=f"{photo}.jpg", person=1).then(pl.lit(value)).otherwise(role)
+        return people.with_columns(role.alias("role"))
+
+    joined = carried(
+        with_roles(admiral="side", astronaut=None), with_roles(cameraman="side", astronaut="side")
+    )
+    firsts = joined.filter(person=1).drop_nulls("corrected")
+    assert firsts.select("photo", "role", pl.col("recheck").is_not_null()).rows() == [
+        ("admiral.jpg", "side", False),
+        ("astronaut.jpg", "side", True),
+        ("cameraman.jpg", "side", False),
+    ]

@@ -1,5 +1,8 @@
 """Carrying what people wrote about a photo over to its new rows, when it is done again."""
 
+from functools import reduce
+from operator import or_
+
 import numpy as np
 import polars as pl
 
@@ -152,7 +155,8 @@ def _marks(new: pl.DataFrame, was: pl.DataFrame, about: pl.DataFrame) -> list[pl
         for word, name in correctable(new)
         if word != "box"
     )
-    is_disputed = pl.any_horizontal(map(pl.lit, clashes)).any().over("photo")
+    disputed = new["photo"].filter(reduce(or_, clashes))
+    is_disputed = pl.col("photo").is_in(disputed.implode())
     words = pl.concat_str("corrected", was["corrected"], separator=" ", ignore_nulls=True)
     return [
         words.str.split(" ").list.unique(maintain_order=True).list.join(" ").replace("", None),
