@@ -70,6 +70,10 @@ def least_certain(photos: Photos, fields: Fields, passed: Iterable[str] = ()) ->
     return None
 
 
+def variables_of(codebook: Codebook | PathLike) -> Codebook:
+    return read_codebook(codebook) if isinstance(codebook, str | os.PathLike) else codebook
+
+
 def add_codebook(
     samples: Samples, codebook: Codebook | PathLike, label_field: str = DEFAULT_FIELD
 ) -> list[str]:
@@ -78,8 +82,7 @@ def add_codebook(
     Gives the variables' names.
     """
     photos, fields = opened(samples, label_field)
-    variables = read_codebook(codebook) if isinstance(codebook, str | os.PathLike) else codebook
-    values = {v.column_in(fields.coded) or v.name: v.values for v in variables}
+    values = {v.column_in(fields.coded) or v.name: v.values for v in variables_of(codebook)}
     for name in values:
         if not (is_free(name) or name in OUR_CODES):
             raise MainCharacterError(f"FiftyOne cannot have an attribute named {name}; rename it")

@@ -14,7 +14,7 @@ from fiftyone import ViewField as F
 from maincharacter.base.columns import MAIN
 from maincharacter.errors import MainCharacterError
 from maincharacter.formats.cutting import left_out
-from maincharacter.labels.variables import Codebook, read_codebook
+from maincharacter.labels.variables import Codebook
 from maincharacter.models import siglip
 from maincharacter.search.coding import PROBABILITY, Coded, Coding
 from maincharacter.search.embedding import Embedding
@@ -22,6 +22,7 @@ from maincharacter.search.vectors import VectorFile
 from maincharacter.table.columns import twin
 from maincharacter.table.corrections import settled
 from maincharacter.table.framing import FACE
+from maincharacter_fiftyone.actions.correcting import variables_of
 from maincharacter_fiftyone.actions.jobs import Job, Progress
 from maincharacter_fiftyone.similarity import LeadIndex, LeadSimilarityConfig
 from maincharacter_fiftyone.store import looks, private, views
@@ -173,9 +174,8 @@ def coding(
     ):
         fields = fields.declare(dataset, variables=[variable])  # a script has set it undeclared
     labels = read_label_fields(photos, annotator_fields) if annotator_fields else None
-    variables = read_codebook(codebook) if isinstance(codebook, str | os.PathLike) else codebook
     before, files = stored_rows(photos, fields).drop(LABEL_ID), _files(photos)
-    work = Coding(before, labels, variable, VectorFile(), variables)
+    work = Coding(before, labels, variable, VectorFile(), variables_of(codebook))
 
     def written() -> Coded:
         work.embedding.problems[:] = _named(work.embedding.problems, files)

@@ -139,6 +139,8 @@ class Report(Operator):
         path_input(inputs, "out", "HTML file", required=True)
         inputs.str("title", label="Title")
         choices(inputs, "group_by", "Compare photos by", groupable_fields(ctx.dataset))
+        choices(inputs, "cross", "Cross these two", groupable_fields(ctx.dataset))
+        path_input(inputs, "metadata", "Sheet with a row for each photo, for the export")
         _label_inputs(ctx, inputs, required=False)
         path_input(inputs, "sample", "The random sample that was labelled, for corrected estimates")
         path_input(inputs, "codebook", "Codebook of your own variables")
@@ -148,8 +150,8 @@ class Report(Operator):
         # It is slow to import.
         from maincharacter_fiftyone.actions.report import report_main_characters
 
-        options = only_given(given, *_LABEL_OPTIONS, "group_by", "title")
-        options |= paths_given(given, "out", "sample", "codebook", "export")
+        options = only_given(given, *_LABEL_OPTIONS, "group_by", "cross", "title")
+        options |= paths_given(given, "out", "metadata", "sample", "codebook", "export")
         report = report_main_characters(ctx.target_view(), **options)
         return markdown.plain(f"Wrote {report.path}, of {report.photos:,} photos.")
 
