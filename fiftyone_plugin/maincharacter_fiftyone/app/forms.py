@@ -106,7 +106,9 @@ def paths_given(given: dict[str, Any], *names: str) -> dict[str, Any]:
 
 
 def path_input(inputs: Any, name: str, label: str, required: bool = False) -> None:
-    inputs.str(name, label=label, description="A path on the App's machine", required=required)
+    view = types.View(componentsProps={"field": {"inputProps": {"aria-label": label}}})
+    about = {"label": label, "description": "A path on the App's machine"}
+    inputs.str(name, **about, required=required, view=view)
 
 
 def result_input(ctx: Context, inputs: Any) -> Fields:

@@ -153,7 +153,9 @@ class Report(Operator):
         options = only_given(given, *_LABEL_OPTIONS, "group_by", "cross", "title")
         options |= paths_given(given, "out", "metadata", "sample", "codebook", "export")
         report = report_main_characters(ctx.target_view(), **options)
-        return markdown.plain(f"Wrote {report.path}, of {report.photos:,} photos.")
+        return markdown.plain(
+            "\n".join([f"Wrote {report.path}, of {report.photos:,} photos.", *report.notices])
+        )
 
 
 _LABEL_OPTIONS = ("label_field", "gt_field", "annotator_fields", "main_label")
