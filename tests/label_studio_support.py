@@ -1,20 +1,24 @@
 """A real Label Studio server and our backend, on loopback, for tests and benchmarks."""
 
+import itertools
 import os
 import secrets
 import shutil
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 
+from sample_photos import scene
 from support import COMMAND, ROOT, free_port, wait_until
 
 HOME = ROOT / ".cache" / "label-studio"
-OWNER = "first@example.org"
-# The stock settings, but with address checks that a file switches on, so one server will do.
+OWNER, SECOND = "first@example.org", "second@example.org"
+_scenes = itertools.count()
+NGINX = ROOT / ".cache" / "nginx" / "nginx"
+# The stock settings, but with some that a file switches on, so one server will do.
 _SETTINGS = """
 import os
 from datetime import timedelta
@@ -22,12 +26,34 @@ from core.settings.base import *  # the next module reads these while it loads
 from core.settings.label_studio import *
 
 class Switch:
-    def __bool__(self):
-        return os.path.exists(os.path.join(BASE_DATA_DIR, "block"))
+    def __init__(self, name):
+        self.path = os.path.join(BASE_DATA_DIR, name)
 
-ML_BLOCK_LOCAL_IP = SSRF_PROTECTION_ENABLED = Switch()
+    def __bool__(self):
+        return os.path.exists(self.path)
+
+class Edition(str):
+    def __ne__(self, other):
+        return bool(Switch("background-imports")) or str(self) != other
+
+ML_BLOCK_LOCAL_IP = SSRF_PROTECTION_ENABLED = Switch("block")
+CLOUD_FILE_STORAGE_ENABLED = Switch("cloud-uploads")
+VERSION_EDITION = Edition(VERSION_EDITION)
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 SIMPLE_JWT = {{"ACCESS_TOKEN_LIFETIME": timedelta(seconds={token_seconds})}}
+"""
+# As Label Studio's guide has it: the proxy takes the sub-path off.
+_PROXY = """
+daemon off; master_process off; pid nginx.pid; events {{}}
+http {{
+  access_log access.log;
+  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
+  scgi_temp_path .; client_max_body_size {limit};
+  server {{
+    listen {address};
+    location {prefix}/ {{ proxy_pass {server}/; proxy_set_header Host $http_host; }}
+  }}
+}}
 """
 
 
@@ -37,6 +63,7 @@ class Server:
     folder: Path
     password: str
     legacy_token: str
+    direct_url: str
 
     def __post_init__(self):
         self.owner = self.session(OWNER)
@@ -62,6 +89,14 @@ class Server:
         query = f"project={project}&fields=all&resolve_uri=false&page_size=1000"
         return sorted(self.call("GET", f"/api/tasks?{query}")["tasks"], key=lambda t: t["id"])
 
+    def accept(self, task, who=None, everyone=None, **about):
+        """Submit a task's last prediction, if asked with one role for `everyone`."""
+        prediction = max(task["predictions"], key=lambda found: found["id"])
+        role = {"rectanglelabels": [everyone]} if everyone else {}
+        result = [region | {"value": region["value"] | role} for region in prediction["result"]]
+        about = {"result": result, "parent_prediction": prediction["id"], "lead_time": 2, **about}
+        return self.call("POST", f"/api/tasks/{task['id']}/annotations/", about, who)
+
     def environment(self, state):
         return {
             "LABEL_STUDIO_URL": self.url,
@@ -70,13 +105,13 @@ class Server:
         }
 
     @contextmanager
-    def blocking_local_addresses(self):
-        """As Label Studio does by default."""
-        (self.folder / "block").touch()
+    def switched_to(self, name):
+        """`block` local addresses, as is the default; `cloud-uploads`; or `background-imports`."""
+        (self.folder / name).touch()
         try:
             yield
         finally:
-            (self.folder / "block").unlink()
+            (self.folder / name).unlink()
 
 
 @contextmanager
@@ -103,14 +138,17 @@ def running(command, url, log, environment):
 
 
 @contextmanager
-def label_studio(folder, token_seconds=300):
+def label_studio(folder, token_seconds=300, prefix=""):
+    """With a `prefix`, it is behind nginx under that sub-path."""
     assert (HOME / "empty.sqlite3").exists(), "run scripts/test-label-studio first"
     (folder / "files").mkdir(parents=True)
     shutil.copy(HOME / "empty.sqlite3", folder / "label_studio.sqlite3")
     (folder / "test_settings.py").write_text(_SETTINGS.format(token_seconds=token_seconds))
     port, password, token = free_port(), secrets.token_hex(8), secrets.token_hex(20)
-    url = f"http://127.0.0.1:{port}"
+    direct, outside = f"http://127.0.0.1:{port}", f"127.0.0.1:{free_port()}"
+    url = f"http://{outside}{prefix}" if prefix else direct
     environment = {
+        "LABEL_STUDIO_HOST": url if prefix else "",
         "COLLECT_ANALYTICS": "false",
         "LATEST_VERSION_CHECK": "false",
         "SENTRY_DSN": "",
@@ -127,8 +165,29 @@ def label_studio(folder, token_seconds=300):
         *("--internal-host", "127.0.0.1", "--port", str(port), "--enable-legacy-api-token"),
         *("--username", OWNER, "--password", password, "--user-token", token),
     ]
-    with running(command, f"{url}/health", folder / "server.log", environment):
-        yield Server(url, folder, password, token)
+    with (
+        running(command, f"{direct}/health", folder / "server.log", environment),
+        proxy(folder / "proxy", outside, prefix, direct) if prefix else nullcontext(),
+    ):
+        yield Server(url, folder, password, token, direct)
+
+
+def proxy(folder, address, prefix, server, limit="250m"):
+    assert NGINX.exists(), "run scripts/nginx first"
+    folder.mkdir()
+    settings = _PROXY.format(address=address, prefix=prefix, server=server, limit=limit)
+    (folder / "nginx.conf").write_text(settings)
+    command = [NGINX, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    return running(command, f"http://{address}{prefix}/health", folder / "error.log", {})
+
+
+def write_scenes(folder, *names, kind="one-lead"):
+    """Copies of a scene, each with a content of its own among all tests."""
+    image = scene(kind)
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        image.save(folder / name, quality=90, comment=str(next(_scenes)))
+    return folder
 
 
 def backend(port, log, environment, *options):

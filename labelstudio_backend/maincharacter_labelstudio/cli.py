@@ -7,6 +7,7 @@ from pathlib import Path
 from maincharacter.cli.options import Commands, add_command, add_engine_options, add_json_option
 from maincharacter_labelstudio import require_extra
 from maincharacter_labelstudio.settings import (
+    DEFAULT_BLIND,
     DEFAULT_HOST,
     DEFAULT_PORT,
     DEFAULT_URL,
@@ -28,21 +29,35 @@ def register(commands: Commands) -> None:
     setup = _add(verbs, "setup", "make a ready project from a folder of photos, or continue one")
     setup.add_argument("paths", nargs="*", metavar="PATH", help="photos, or folders of them")
     which = setup.add_mutually_exclusive_group()
-    which.add_argument("--title", help="default: the folder's name and a code for its path")
+    which.add_argument(
+        "--title",
+        help="default: the project of these photos, or the folder's name and a code",
+    )
     which.add_argument("--project", type=int, metavar="ID", help="use this existing project")
     setup.add_argument("--annotators", type=int, metavar="N", help="per photo (default: 1)")
     setup.add_argument(
         "--blind",
         type=float,
-        default=0.0,
         metavar="SHARE",
-        help="withhold predictions from this share of the photos, such as 0.2",
+        help=f"show this share without boxes (default: {DEFAULT_BLIND}, or all of a --sample)",
     )
     setup.add_argument("--random", type=int, metavar="N", help="take a random sample, not all")
     setup.add_argument(
-        "--least-certain", type=int, default=0, metavar="N", help="take the N least certain photos"
+        "--least-certain", type=int, metavar="N", help="take the N least certain photos"
     )
-    setup.add_argument("--seed", type=int, default=0, help="of the sample and the blind share")
+    setup.add_argument(
+        "--sample", type=Path, metavar="sample.csv", help="take the photos that sample drew"
+    )
+    setup.add_argument("--seed", type=int, help="of the sample and the blind share (default: 0)")
+    setup.add_argument(
+        "--codebook", type=Path, metavar="FILE", help="variables for the annotators to code"
+    )
+    setup.add_argument(
+        "--keep-metadata",
+        action=argparse.BooleanOptionalAction,
+        help="upload the photos with their GPS position and other metadata (default: without)",
+    )
+    setup.epilog = "A project remembers these options, so a later run needs only the paths."
     _add_backend(setup, "connect the running backend")
 
     push = _add(verbs, "push", "pre-annotate a project's tasks; a second run continues")
@@ -50,17 +65,34 @@ def register(commands: Commands) -> None:
 
     pull = _add(verbs, "pull", "fetch the reviewed labels, and report on them")
     pull.add_argument("project", type=int, metavar="PROJECT", help="the project's id")
-    pull.add_argument("--out", type=Path, required=True, metavar="labels.csv", help="a new file")
+    pull.add_argument(
+        "--out", type=Path, metavar="labels.csv", help="write the labels, to a new file"
+    )
+    pull.add_argument(
+        "--corrected",
+        type=Path,
+        metavar="corrected.csv",
+        help="write the table with the reviews merged in, as correct does",
+    )
     model = pull.add_mutually_exclusive_group()
+    model.add_argument(
+        "--table",
+        type=Path,
+        metavar="people.csv",
+        help="your table, to measure and correct (default: one of the reviewed photos)",
+    )
     model.add_argument(
         "--people",
         type=Path,
         metavar="people.csv",
-        help="also write the model's results on the reviewed photos, for evaluate and fit",
+        help="write the model's results on the reviewed photos, for evaluate and fit",
     )
     model.add_argument("--labels-only", action="store_true", help="do not measure the model")
     _add_expert(pull)
     add_json_option(pull)
+
+    adjudicate = _add(verbs, "adjudicate", "offer you the photos on which the annotators are tied")
+    adjudicate.add_argument("project", type=int, metavar="PROJECT", help="the project's id")
 
     serve = _add(verbs, "serve", "run the ML backend, for live predictions and refits")
     serve.add_argument("--port", type=int, default=DEFAULT_PORT, help="default: %(default)s")
@@ -75,7 +107,7 @@ def register(commands: Commands) -> None:
     check.add_argument("project", type=int, nargs="?", metavar="PROJECT", help="the project's id")
     _add_backend(check, "also test the backend")
 
-    for verb in (setup, push, pull):
+    for verb in (setup, push, pull, adjudicate):
         verb.add_argument("--quiet", action="store_true", help="show no progress bar")
     for verb in verbs.choices.values():
         _add_shared(verb)
@@ -83,7 +115,7 @@ def register(commands: Commands) -> None:
 
 def run(options: argparse.Namespace) -> int | None:
     require_extra()
-    return getattr(import_module("maincharacter_labelstudio.commands"), options.verb)(options)
+    return import_module(f"maincharacter_labelstudio.commands.{options.verb}").run(options)
 
 
 def _add(verbs: Commands, name: str, summary: str) -> argparse.ArgumentParser:

@@ -8,3 +8,5 @@ STATE_VARIABLE = "MAINCHARACTER_STATE"
 DEFAULT_URL = "http://localhost:8080"
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 9090
 BACKEND_USER = "maincharacter"
+DEFAULT_BLIND = 0.2
+TOKEN_REFUSED = 424  # the backend's status when Label Studio does not take its token

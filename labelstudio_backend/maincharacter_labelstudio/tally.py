@@ -3,20 +3,22 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-_FAILURES_NAMED = 10
+_PHOTOS_NAMED = 10
 
 
 @dataclass
 class Tally:
-    """`counts` by what happened, and the cause for each photo that `failed`."""
+    """`counts` by what happened, the cause for each photo that `failed`, and other `remarks`."""
 
     counts: Counter[str] = field(default_factory=Counter)
     failed: dict[str, str] = field(default_factory=dict)
+    remarks: dict[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         counts = self.counts + Counter(unreadable=len(self.failed))
         lines = [", ".join(f"{n} {what}" for what, n in counts.items()) or "nothing to do"]
-        lines += [f"  {name}: {why}" for name, why in list(self.failed.items())[:_FAILURES_NAMED]]
-        if len(self.failed) > _FAILURES_NAMED:
-            lines.append(f"  and {len(self.failed) - _FAILURES_NAMED} more")
+        for named in (self.failed, self.remarks):
+            lines += [f"  {name}: {what}" for name, what in list(named.items())[:_PHOTOS_NAMED]]
+            if len(named) > _PHOTOS_NAMED:
+                lines.append(f"  and {len(named) - _PHOTOS_NAMED} more")
         return "\n".join(lines)

@@ -5,9 +5,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from label_studio_browser import chromium
 from label_studio_support import label_studio
 from maincharacter import Engine
-from maincharacter_labelstudio.client.config import LABEL_CONFIG
+from maincharacter_labelstudio.client.screen import LABEL_CONFIG
 
 TOKEN_SECONDS = 4
 _numbers = itertools.count()
@@ -29,6 +30,35 @@ def environment(server, tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.delenv("MAINCHARACTER_BACKEND_PASSWORD", raising=False)
     return values
+
+
+@pytest.fixture
+def command(run):
+    """Runs a `label-studio` command that must succeed, and returns its output."""
+
+    def command(*arguments):
+        status, out, err = run("label-studio", *arguments)
+        assert status == 0, out + err
+        return out
+
+    return command
+
+
+@pytest.fixture
+def setup(command):
+    """Returns the project's id and the output."""
+
+    def setup(*arguments):
+        out = command("setup", *arguments, "--quiet")
+        return int(out.split()[1].rstrip(":")), out
+
+    return setup
+
+
+@pytest.fixture
+def browser():
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,6 @@ import base64
 import io
 import json
 import shutil
-import socket
 import subprocess
 import threading
 import time
@@ -15,38 +14,18 @@ import pytest
 from PIL import Image
 
 from label_studio_support import backend
-from maincharacter import read_labels, recognize
-from maincharacter.photos import find_photos
-from maincharacter.table.columns import per_photo
-from maincharacter_labelstudio.client.config import LABEL_CONFIG
+from maincharacter import read_labels
 from maincharacter_labelstudio.client.images import Images
 from maincharacter_labelstudio.client.studio import Studio
 from maincharacter_labelstudio.predict.history import History
-from maincharacter_labelstudio.review.selection import select
 from sample_photos import scene
 from support import COMMAND, free_port, save_turned, wait_until
 
 pytestmark = [pytest.mark.xdist_group("label-studio"), pytest.mark.usefixtures("environment")]
 
 
-@pytest.fixture
-def setup(run):
-    def setup(*arguments):
-        status, out, err = run("label-studio", "setup", *arguments, "--quiet")
-        assert status == 0, err
-        return int(out.split()[1].rstrip(":")), out
-
-    return setup
-
-
 def counts(server, project):
     return [len(task["predictions"]) for task in server.tasks(project)]
-
-
-def accept(server, task, who=None, **about):
-    (prediction,) = task["predictions"]
-    about = {"result": prediction["result"], "parent_prediction": prediction["id"], **about}
-    server.call("POST", f"/api/tasks/{task['id']}/annotations/", about | {"lead_time": 2}, who)
 
 
 def test_odd_photos_go_there_and_their_labels_fit_the_originals(server, setup, run, tmp_path):
@@ -56,7 +35,7 @@ def test_odd_photos_go_there_and_their_labels_fit_the_originals(server, setup, r
     for name in names:
         save_turned(image, folder / name, 6)
     (folder / "cut.jpg").write_bytes((folder / "same.jpg").read_bytes()[:3000])
-    project, out = setup(folder)
+    project, out = setup(folder, "--blind", 0, "--keep-metadata")
     assert "6 random pre-annotated, 1 unreadable\n  cut.jpg: cannot decode" in out
 
     tasks = server.tasks(project)
@@ -68,7 +47,7 @@ def test_odd_photos_go_there_and_their_labels_fit_the_originals(server, setup, r
         else:
             copy = Image.open(io.BytesIO(uploaded))
             assert (copy.format, copy.size, dict(copy.getexif())) == ("JPEG", image.size, {})
-        accept(server, task)
+        server.accept(task)
 
     labels, people, local = (tmp_path / f"{name}.csv" for name in ("labels", "people", "local"))
     assert run("label-studio", "pull", project, "--out", labels, "--people", people)[0] == 0
@@ -83,38 +62,13 @@ def test_odd_photos_go_there_and_their_labels_fit_the_originals(server, setup, r
     assert labels.read_text() == "someone's edits"
 
 
-def test_setup_continues_its_project_and_no_other(
-    server, setup, run, photos, new_project, tmp_path
-):
-    project, _ = setup(photos, "--title", "growing", "--random", 2)
-    again, out = setup(photos, "--title", "growing", "--random", 4)
-    assert (again, counts(server, project)) == (project, [1] * 4)
-    assert "2 there before" in out
-
-    shutil.copy(photos / "nobody.jpg", tmp_path / server.tasks(project)[1]["data"]["photo"])
-    with (tmp_path / server.tasks(project)[1]["data"]["photo"]).open("ab") as file:
-        file.write(b"changed")
-    assert "another photo" in run("label-studio", "setup", tmp_path, "--title", "growing")[2]
-    new_project(title="theirs")
-    assert "another project" in run("label-studio", "setup", photos, "--title", "theirs")[2]
-
-
-def test_the_least_certain_come_after_the_random_sample(engine, photos):
-    entries = select(engine, list(find_photos([photos])), 2, 2, 0.5, progress=False)
-    assert [entry.route.split()[0] for entry in entries] == ["random"] * 2 + ["least-certain"] * 2
-    assert sum(entry.route.endswith("blind") for entry in entries) == 2
-    certainty = dict(per_photo(recognize(photos, method="paper"))["photo", "certainty"].rows())
-    chosen = [certainty.pop(entry.source.name) for entry in entries][2:]
-    assert chosen[0] <= chosen[1] <= min(certainty.values())
-
-
 def test_bulk_accepted_predictions_are_nobodys_labels(server, setup, run, photos, tmp_path):
-    project, _ = setup(photos, "--title", "in bulk")
+    project, _ = setup(photos, "--title", "in bulk", "--blind", 0)
     action = f"/api/dm/actions?id=predictions_to_annotations&project={project}"
     server.call("POST", action, {"selectedItems": {"all": True, "excluded": []}})
     pull = ("label-studio", "pull", project, "--out", tmp_path / "labels.csv", "--labels-only")
     assert "nobody has reviewed" in run(*pull)[2]
-    accept(server, server.tasks(project)[0], server.second)
+    server.accept(server.tasks(project)[0], server.second)
     assert "Left out: 6 annotations that nobody reviewed" in run(*pull)[1]
     assert read_labels(tmp_path / "labels.csv").annotators == ["second@example.org"]
 
@@ -157,7 +111,7 @@ def test_every_kind_of_image_with_either_token(
 
 
 def test_an_expired_access_token_is_renewed(server, setup, photos, monkeypatch):
-    project, _ = setup(photos / "admiral.jpg", "--title", "expiry")
+    project, _ = setup(photos / "admiral.jpg", "--title", "expiry", "--keep-metadata")
     image = server.tasks(project)[0]["data"]["image"]
     studios = by_our_clock, for_api, for_images = Studio(), Studio(), Studio()
     expiring = [studio.authorization() for studio in studios][-1]
@@ -201,7 +155,7 @@ def test_a_killed_push_continues(server, run, new_project, site, photos):
         process.kill()
     stall.release.set()
     assert 0 < sum(counts(server, project)) < 12
-    with server.blocking_local_addresses():
+    with server.switched_to("block"):
         assert run(*push)[0] == 0
     assert counts(server, project) == [1] * 12
     stream = server.call("GET", f"/api/projects/{project}/next")
@@ -245,36 +199,3 @@ def test_a_killed_backend_continues(server, setup, new_project, site, photos, tm
     assert [refit.outcome for refit in history.refits()] == [
         "Not fitted: nobody has reviewed a photo yet"
     ]
-
-
-def test_check_names_the_causes(server, run, new_project, photos, site, monkeypatch):
-    def check(*arguments):
-        status, out, err = run("label-studio", "check", *arguments)
-        assert status == ("FAILED" in out), err
-        return out
-
-    assert "FAILED" not in check()
-    assert "has no label main" in check(new_project(config=LABEL_CONFIG.replace('"main"', '"x"')))
-    assert "add --allow-host" in check(new_project([f"{site.url}/a.jpg"]))
-    assert "answered 404" in check(999_999)
-    with server.blocking_local_addresses():
-        switches = "ML_BLOCK_LOCAL_IP=false SSRF_PROTECTION_ENABLED=false"
-        assert switches in check("--backend", site.url)
-        setup = ("label-studio", "setup", photos, "--title", "blocked", "--backend", site.url)
-        assert switches in run(*setup)[2]
-    assert "blocked" not in [project.title for project in Studio().projects()]
-    with socket.socket() as silent:
-        silent.bind(("127.0.0.1", 0))
-        assert "no Label Studio answers" in check(
-            "--url", "http://{}:{}".format(*silent.getsockname())
-        )
-
-    monkeypatch.setenv("LABEL_STUDIO_API_KEY", server.personal_token[:-4] + "AAAA")
-    assert "refuses the personal token" in check()
-    monkeypatch.setenv("LABEL_STUDIO_API_KEY", server.legacy_token)
-    kinds = {"api_tokens_enabled": True, "legacy_api_tokens_enabled": False}
-    server.call("POST", "/api/jwt/settings", kinds)
-    try:
-        assert "is a legacy token, and this Label Studio has them switched off" in check()
-    finally:
-        server.call("POST", "/api/jwt/settings", kinds | {"legacy_api_tokens_enabled": True})

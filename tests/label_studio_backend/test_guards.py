@@ -10,9 +10,9 @@ from fastapi.testclient import TestClient
 
 from maincharacter import MainCharacterError
 from maincharacter.errors import UnreadablePhoto
-from maincharacter_labelstudio.client.config import LABEL_CONFIG
 from maincharacter_labelstudio.client.images import Images
 from maincharacter_labelstudio.client.network import is_public
+from maincharacter_labelstudio.client.screen import LABEL_CONFIG
 from maincharacter_labelstudio.client.studio import Studio
 from maincharacter_labelstudio.predict.predictor import Predictor
 from maincharacter_labelstudio.server import guard
@@ -161,6 +161,39 @@ def test_a_compressed_answer_is_not_expanded(studio, site):
     assert Images(studio).fetch(UPLOAD, 1) == packed
 
 
+def failing_first(*statuses, body=b"pixels"):
+    answers = iter(statuses)
+
+    def answer(handler):
+        if status := next(answers, None):
+            handler.answer(status, b"<html>", Content_Type="text/html", Retry_After=0)
+        else:
+            handler.answer(200, body)
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("method", "status", "calls"), [("GET", 502, 2), ("POST", 429, 2), ("POST", 502, 1)]
+)
+def test_a_call_is_repeated_unless_it_may_have_been_carried_out(
+    studio, site, method, status, calls
+):
+    site.pages["/api/x"] = failing_first(status)
+    answer = studio.call(method, "/api/x", "try", expect=[status])
+    assert (len(site.requests), answer.status_code) == (calls, 200 if calls == 2 else status)
+
+
+def test_images_and_the_sdks_reads_are_repeated_too(studio, site):
+    site.pages[UPLOAD] = failing_first(503)
+    assert Images(studio).fetch(UPLOAD, 1) == b"pixels"
+    site.pages["/api/users/"] = failing_first(429, body=b'[{"id": 1, "email": "a@example.org"}]')
+    assert studio.emails() == {1: "a@example.org"}
+    site.pages[UPLOAD] = failing_first(*[503] * 99)
+    with pytest.raises(UnreadablePhoto, match="answered 503"):
+        Images(studio, max_seconds=1).fetch(UPLOAD, 1)
+
+
 def test_cloud_storage_goes_through_label_studio(studio, site, other_site):
     other_site.pages["/signed"] = b"pixels"
     site.redirect("/tasks/7/resolve/", f"{other_site.url}/signed?key=1", 303)
@@ -231,7 +264,7 @@ def test_one_bad_image_costs_only_its_task(client, site, photos):
     )
     assert first == second
     assert [region["value"]["rectanglelabels"] for region in first["result"]].count(["main"]) == 1
-    assert "size +" in first["result"][0]["meta"]["text"][0]
+    assert first["result"][0]["meta"]["text"][0].startswith(("Main, as ", "Side, as "))
     assert (nobody["result"], rest) == ([], [[]] * len(bad))
 
 

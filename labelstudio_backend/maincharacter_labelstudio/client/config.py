@@ -1,4 +1,4 @@
-"""The labelling config: ours, and what we need to know of anyone's."""
+"""What we need to know of anyone's labelling config."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,36 +7,8 @@ from label_studio_sdk.label_interface.interface import LabelInterface
 
 from maincharacter.base.columns import MAIN, SIDE
 from maincharacter.errors import MainCharacterError
-from maincharacter.formats.draw import COLOURS
 from maincharacter.labels.base import role_of
 
-LABEL_CONFIG = f"""\
-<View>
-  <Header size="6" value="Who is this photo about? Give every person a box on the head." />
-  <RectangleLabels name="role" toName="image" canRotate="false" strokeWidth="2" opacity="0.1">
-    <Label value="main" hotkey="1" background="{COLOURS[MAIN]}" />
-    <Label value="side" hotkey="2" background="{COLOURS[SIDE]}" />
-  </RectangleLabels>
-  <Choices name="clarity" toName="image" showInline="true">
-    <Choice value="clear" hotkey="3" hint="It is clear who the main characters are" />
-    <Choice value="unclear" hotkey="4" hint="Others could well choose otherwise" />
-  </Choices>
-  <Image name="image" value="$image" zoomControl="true" maxWidth="100%" maxHeight="70vh" />
-</View>
-"""
-INSTRUCTIONS = """\
-<p><b>Main characters</b> are the people whom the photo is about: they stand out by size, place,
-sharpness, contrast, colour or gaze. There may be several. Everyone else is a <b>side character</b>.
-</p>
-<ol>
-<li>Give every person a box on the head: press 1 for main or 2 for side, then draw.</li>
-<li>Boxes that are there already are a program's guess. To relabel one, click it and press 1 or 2.
-Delete a box that is not on a person.</li>
-<li>Press 3 if it is clear who the main characters are, and 4 if others could well choose otherwise.
-</li>
-<li>Submit a photo with nobody in it without boxes. Skip only a photo that you cannot judge.</li>
-</ol>
-"""
 MAX_CONFIG_CHARACTERS = 1 << 18
 
 

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, unquote_to_bytes
 
@@ -10,14 +11,19 @@ import httpcore
 import httpx
 
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
+from maincharacter.labels.label_studio import Json, own_path
+from maincharacter.photos import Source
+from maincharacter.photos.pixels import open_photo
 from maincharacter.version import __version__
 from maincharacter_labelstudio.client.network import GuardedNetwork, host_and_port, time_limit
+from maincharacter_labelstudio.client.retries import patiently
 from maincharacter_labelstudio.client.studio import Studio
 
 MAX_IMAGE_BYTES = 100 << 20
 MAX_SECONDS = 30.0
 MAX_REDIRECTS = 5
 UPLOADS = "/data/upload/"
+_RETRY_SHARE = 0.25  # of an image's time
 
 _CLOUD = ("s3://", "gs://", "azure-blob://", "azure-spi://")
 # The paths of Label Studio that serve images, and so the only ones that get the token.
@@ -51,7 +57,7 @@ class Images:
         max_bytes: int = MAX_IMAGE_BYTES,
         max_seconds: float = MAX_SECONDS,
     ) -> None:
-        self._studio, self._max_bytes, self._max_seconds = studio, max_bytes, max_seconds
+        self.studio, self._max_bytes, self._max_seconds = studio, max_bytes, max_seconds
         if uploads and not uploads.is_dir():
             raise MainCharacterError(f"{uploads}: no such folder")
         self._uploads = uploads
@@ -65,8 +71,22 @@ class Images:
             network_backend=GuardedNetwork([*allowed_hosts, host_and_port(self._home.host, port)]),
         )
 
+    def of_task(self, task: Json, key: str) -> Source:
+        """The image under `key` in a task's data, if the editor shows it as we see it."""
+        if not isinstance(reference := task["data"].get(key), str):
+            raise UnreadablePhoto(f"its data has no image under {key!r}")
+        source = Source(str(task["id"]), self.fetch(reference, task["id"]))
+        with open_photo(source) as photo:
+            if photo.format == "WEBP" and photo.orientation > 1:
+                raise UnreadablePhoto(
+                    "a WebP with EXIF rotation, which the editor shows unrotated, so boxes would "
+                    "be misplaced; import a JPEG copy, as setup does"
+                )
+        return source
+
     def fetch(self, reference: str, task_id: int) -> bytes:
         """The image's file. Raises `UnreadablePhoto` with the cause."""
+        reference = own_path(reference)
         try:
             if reference.startswith("data:"):
                 self._check_size(len(reference) * 3 // 4)
@@ -89,7 +109,7 @@ class Images:
             encoded = base64.urlsafe_b64encode(reference.encode()).decode()
             reference = f"/tasks/{task_id}/resolve/?fileuri={encoded}"
         if _MEDIA.match(reference) or reference.startswith("/static/"):
-            return httpx.URL(self._studio.url + reference)
+            return httpx.URL(self.studio.url + reference)
         if re.match(r"https?://", reference, re.IGNORECASE):
             return httpx.URL(reference)
         raise UnreadablePhoto(
@@ -98,20 +118,20 @@ class Images:
         )
 
     def _download(self, url: httpx.URL) -> bytes:
-        token = self._studio.authorization() if self._serves_media(url) else None
-        status, location, body = self._get(url, token)
-        if status == 401 and token and self._studio.token_kind == "personal":
-            status, location, body = self._get(url, self._studio.authorization(renew=True))
+        token = self.studio.authorization() if self._serves_media(url) else None
+        answer = self._get(url, token)
+        if answer.status_code == 401 and token and token.startswith("Bearer"):
+            answer = self._get(url, self.studio.authorization(renew=True))
         for _ in range(MAX_REDIRECTS):
-            if not location:
+            if not answer.has_redirect_location:
                 break
-            url = url.join(location)
-            status, location, body = self._get(url, None)
-        if location:
+            url = url.join(answer.headers["Location"])
+            answer = self._get(url, None)
+        if answer.has_redirect_location:
             raise UnreadablePhoto(f"more than the limit of {MAX_REDIRECTS} redirects")
-        if status != 200:
+        if (status := answer.status_code) != 200:
             raise UnreadablePhoto(f"{url.host} answered {status}{self._hint(url, status)}")
-        return body
+        return answer.content
 
     def _serves_media(self, url: httpx.URL) -> bool:
         home, path = self._home, unquote(url.path)
@@ -122,8 +142,11 @@ class Images:
             and ".." not in re.split(r"[/\\]", path)
         )
 
-    def _get(self, url: httpx.URL, token: str | None) -> tuple[int, str | None, bytes]:
-        """The status, where it redirects to, and the body, which is never decompressed."""
+    def _get(self, url: httpx.URL, token: str | None) -> httpx.Response:
+        return patiently(partial(self._get_once, url, token), self._max_seconds * _RETRY_SHARE)
+
+    def _get_once(self, url: httpx.URL, token: str | None) -> httpx.Response:
+        """Only a success has a body, which is never decompressed."""
         target = httpcore.URL(
             scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
         )
@@ -135,14 +158,13 @@ class Images:
         with self._pool.stream("GET", target, headers=list(headers.items())) as response:
             answer = httpx.Response(response.status, headers=response.headers)
             if response.status != 200:
-                location = answer.headers["Location"] if answer.has_redirect_location else None
-                return response.status, location, b""
+                return answer
             self._check_size(int(answer.headers.get("Content-Length", 0)))
             chunks, size = [], 0
             for chunk in response.iter_stream():
                 self._check_size(size := size + len(chunk))
                 chunks.append(chunk)
-            return 200, None, b"".join(chunks)
+            return httpx.Response(200, content=b"".join(chunks))
 
     def _check_size(self, size: int) -> None:
         if size > self._max_bytes:
@@ -155,7 +177,7 @@ class Images:
                 "that holds the file"
             )
         if status == 401 and self._serves_media(url):
-            return f"; it refuses the {self._studio.token_kind} token"
+            return "; it refuses the token"
         return ""
 
 

@@ -3,11 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Generator, Iterator
+import time
+from collections.abc import Collection, Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,10 +19,17 @@ from label_studio_sdk.core.api_error import ApiError
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels.label_studio import Json
 from maincharacter_labelstudio.client.config import Layout, read_layout
+from maincharacter_labelstudio.client.retries import patiently
 from maincharacter_labelstudio.settings import DEFAULT_URL, TOKEN_VARIABLE, URL_VARIABLE
 
-_TIMEOUT = httpx.Timeout(600, connect=10)  # an export is built before its first byte is sent
-_PAGE_SIZE = 250
+_TIMEOUT = httpx.Timeout(300, connect=10)
+_RETRY_SECONDS, _IMPORT_SECONDS = 90, 3600
+_PAGE_SIZE = 250  # Label Studio's own web server ends a request after 120 s
+_TOKENS = {"personal": r"eyJ[\w-]+\.[\w-]+\.[\w-]{43,}", "legacy": r"[0-9a-f]{40}"}
+
+
+class TokenRefused(MainCharacterError):
+    """Label Studio answers, but does not take the token."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +43,12 @@ class Project:
     label_config: str
     sampling: str
     model_version: str
+    expert_instruction: str
 
     @classmethod
     def of(cls, found: Any) -> "Project":
-        texts = ("title", "description", "label_config", "sampling", "model_version")
-        uid = project_uid(found.id, found.created_at)
-        return cls(found.id, uid, *(getattr(found, name) or "" for name in texts))
+        texts = (getattr(found, text.name) or "" for text in fields(cls)[2:])
+        return cls(found.id, project_uid(found.id, found.created_at), *texts)
 
     @property
     def layout(self) -> Layout:
@@ -60,10 +68,9 @@ class Studio:
             raise MainCharacterError(
                 f"set {TOKEN_VARIABLE} to the token from Label Studio's Account & Settings page"
             )
-        self.token_kind = "personal" if self._token.count(".") == 2 else "legacy"
-        self._http = httpx.Client(
-            auth=_Renewal(self), timeout=_TIMEOUT, event_hooks={"response": [_refuse_web_pages]}
-        )
+        kinds = (kind for kind, form in _TOKENS.items() if re.fullmatch(form, self._token))
+        self.token_kind = next(kinds, None)
+        self._http = _Client(auth=_Renewal(self), timeout=_TIMEOUT)
 
     @contextmanager
     def api(self, doing: str) -> Iterator[LabelStudio]:
@@ -72,7 +79,8 @@ class Studio:
             yield self._client
         except ApiError as error:
             cause = self._cause(error.status_code, error.body).replace(self._token, "***")
-            raise MainCharacterError(f"cannot {doing}: {cause}") from None
+            kind = TokenRefused if error.status_code == 401 else MainCharacterError
+            raise kind(f"cannot {doing}: {cause}") from None
         except httpx.HTTPError as error:
             raise MainCharacterError(
                 f"cannot {doing}: no Label Studio answers at {self.url} ({error})"
@@ -83,14 +91,45 @@ class Studio:
         with self.api("log in") as api:
             return api.get_auth_headers(refresh=renew)["Authorization"]
 
-    def post(self, path: str, doing: str, **content: Any) -> httpx.Response:
-        """A call that the SDK lacks. 400 and 403 are left to the caller."""
+    def user(self) -> str:
+        """The e-mail address of the token's owner."""
+        with self.api("log in") as api:
+            return str(api.users.whoami().email)
+
+    def call(
+        self, method: str, path: str, doing: str, expect: Collection[int] = (), **content: Any
+    ) -> httpx.Response:
+        """A call that the SDK lacks or is slow at. The failures to `expect` are the caller's."""
         with self.api(doing):
             headers = {"Authorization": self.authorization()}
-            response = self._http.post(self.url + path, headers=headers, **content)
-            if not response.is_success and response.status_code not in (400, 403):
-                raise ApiError(status_code=response.status_code, body=response.text)
+            response = self._http.request(method, self.url + path, headers=headers, **content)
+            if not response.is_success and response.status_code not in expect:
+                is_json = "json" in response.headers.get("Content-Type", "")
+                body = response.json() if is_json else response.reason_phrase
+                raise ApiError(status_code=response.status_code, body=body)
             return response
+
+    def imported(self, project: Project, doing: str, commit: bool, **content: Any) -> Json:
+        """The outcome of an import, which the Enterprise edition carries out in the background."""
+        path, query = f"/api/projects/{project.id}/import", {"commit_to_project": commit}
+        outcome = self.call("POST", path, doing, params=query, **content).json()
+        if "import" not in outcome:
+            return outcome
+        path, deadline = f"{path}s/{outcome['import']}/", time.monotonic() + _IMPORT_SECONDS
+        while (outcome := self.call("GET", path, doing).json())["status"] != "completed":
+            if outcome["status"] == "failed" or time.monotonic() > deadline:
+                cause = outcome.get("error") or "Label Studio has not finished the import"
+                raise MainCharacterError(f"cannot {doing}: {cause[:300]}")
+            time.sleep(0.5)
+        return outcome
+
+    @cached_property
+    def prefix(self) -> str:
+        """The sub-path under which browsers reach Label Studio, even if we reach it directly."""
+        with self.api("find its sub-path"):
+            login = httpx.get(f"{self.url}/", timeout=_TIMEOUT).headers.get("Location", "")
+        prefix, is_login, _ = urlsplit(login).path.partition("/user/login")
+        return prefix if is_login else urlsplit(self.url).path
 
     def project(self, project_id: int) -> Project:
         with self.api(f"open project {project_id}") as api:
@@ -103,45 +142,39 @@ class Studio:
     def link(self, project: Project) -> str:
         return f"{self.url}/projects/{project.id}/data"
 
-    def tasks(self, project: Project, annotated: bool = False) -> Iterator[Json]:
-        """The `id`, stored `data` and `predictions` of each task, in the order of import."""
-        has_work = {
-            "filter": "filter:tasks:total_annotations",
-            "operator": "greater",
-            "type": "Number",
-            "value": 0,
-        }
-        query = {
-            "ordering": ["tasks:id"],
-            "filters": {"conjunction": "and", "items": [has_work] if annotated else []},
-        }
-        with self.api(f"list the tasks of project {project.id}") as api:
-            task: Any
-            for task in api.tasks.list(
-                project=project.id,
-                fields="all",
-                include="id,data,predictions",
-                resolve_uri=False,
-                page_size=_PAGE_SIZE,
-                query=json.dumps(query),
-            ):
-                predictions = [found.dict() for found in task.predictions or ()]
-                yield {"id": task.id, "data": task.data, "predictions": predictions}
+    def emails(self) -> dict[int, str]:
+        with self.api("list the users") as api:
+            return {user.id: user.email for user in api.users.list() if user.email}
 
-    def export(self, project: Project) -> list[Json]:
-        """The tasks that have annotations, with each annotator named by e-mail address."""
-        with self.api(f"export project {project.id}") as api:
-            emails = {user.id: user.email for user in api.users.list()}
-            chunks = api.projects.exports.download_sync(project.id, export_type="JSON")
-            tasks: list[Json] = json.loads(b"".join(chunks))
-        for annotation in (item for task in tasks for item in task["annotations"]):
-            who = annotation["completed_by"]
-            annotation["completed_by"] = emails.get(who) or who
-        return tasks
+    def tasks(self, project: Project, *parts: str) -> Iterator[Json]:
+        """The `id` and stored `data` of each task in order, with `parts` such as `predictions`."""
+        return (task for page in self.pages(project, parts) for task in page)
+
+    def pages(
+        self, project: Project, parts: Collection[str], *conditions: Json
+    ) -> Iterator[list[Json]]:
+        """Each page starts after the last one's id, so work in the meantime shifts nothing."""
+        last, is_done = 0, False
+        while not is_done:
+            filters = {"conjunction": "and", "items": [where("id", "greater", last), *conditions]}
+            query = {
+                "project": project.id,
+                "fields": "all" if parts else "task_only",
+                "include": ",".join(["id", "data", *parts]),
+                "resolve_uri": False,
+                "page_size": _PAGE_SIZE,
+                "query": json.dumps({"ordering": ["tasks:id"], "filters": filters}),
+            }
+            doing = f"list the tasks of project {project.id}"
+            page = self.call("GET", "/api/tasks/", doing, params=query).json()
+            if tasks := page["tasks"]:
+                yield tasks
+                last = tasks[-1]["id"]
+            is_done = not tasks or len(tasks) >= page["total"]
 
     @cached_property
     def _client(self) -> LabelStudio:
-        # No retries: an import whose answer was lost would be stored twice.
+        # The SDK's own retries would repeat an import whose answer was lost.
         return LabelStudio(
             base_url=self.url,
             api_key=self._token,
@@ -152,6 +185,13 @@ class Studio:
 
     def _cause(self, status: int | None, body: Any) -> str:
         detail = " ".join(str(_detail(body)).split())[:300]
+        if status == 413:
+            return "a proxy before Label Studio refuses so large a request; raise its limit"
+        if status == 401 and not self.token_kind:
+            return (
+                f"Label Studio refuses the token in {TOKEN_VARIABLE}, which is not a whole one "
+                f"({len(self._token)} characters). Copy it again from Account & Settings."
+            )
         if status == 401 and "legacy" in detail.lower():
             return (
                 f"{TOKEN_VARIABLE} is a legacy token, and this Label Studio has them switched off. "
@@ -160,6 +200,15 @@ class Studio:
         if status == 401:
             return f"Label Studio refuses the {self.token_kind} token in {TOKEN_VARIABLE}: {detail}"
         return f"Label Studio answered {status}: {detail}"
+
+
+class _Client(httpx.Client):
+    def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        is_repeatable = request.method != "POST" or request.url.path.endswith("/token/refresh/")
+        call = partial(super().send, request, **options)
+        response = patiently(call, _RETRY_SECONDS, is_repeatable)
+        _refuse_web_pages(response)
+        return response
 
 
 class _Renewal(httpx.Auth):
@@ -175,6 +224,11 @@ class _Renewal(httpx.Auth):
         if response.status_code == 401 and "Bearer" in request.headers.get("Authorization", ""):
             request.headers["Authorization"] = self._studio.authorization(renew=True)
             yield request
+
+
+def where(column: str, operator: str, value: object, kind: str = "Number") -> Json:
+    """A filter of the task table."""
+    return {"filter": f"filter:tasks:{column}", "operator": operator, "type": kind, "value": value}
 
 
 def project_uid(project_id: int, created: datetime) -> str:
@@ -205,5 +259,6 @@ def _refuse_web_pages(response: httpx.Response) -> None:
     if response.has_redirect_location:
         target = urlsplit(response.headers["Location"])._replace(query="").geturl()
         raise httpx.HTTPError(f"it redirects to {target}; give the final address")
-    if response.status_code < 500 and "html" in response.headers.get("Content-Type", ""):
+    is_proxys = response.status_code in (413, 429) or response.is_server_error
+    if "html" in response.headers.get("Content-Type", "") and not is_proxys:
         raise httpx.HTTPError(f"it sends a web page with status {response.status_code}")

@@ -1,70 +1,51 @@
 """Measurements of fetched images, kept on disk so that retries and refits need no pixels."""
 
-import hashlib
 import json
 import logging
 import sqlite3
-import threading
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import diskcache
 import numpy as np
 
-from maincharacter.base.files import naming_failures
 from maincharacter.engine import Measurement
 from maincharacter.errors import MainCharacterError
 
-FORMAT_VERSION = 1
+MAX_BYTES = 4 << 30
+_FAILURES = (OSError, sqlite3.Error, diskcache.Timeout)
 _log = logging.getLogger(__name__)
 
 
 class MeasurementCache:
-    """Threads and processes may share it. `scope` names all that a measurement depends on."""
+    """Threads and processes may share it. Keys and values are text, so nothing is pickled."""
 
-    def __init__(self, folder: Path, scope: str) -> None:
-        self._path, self._scope = folder / f"measurements-{FORMAT_VERSION}.sqlite3", scope
-        self._lock = threading.Lock()
-        with naming_failures(folder):
-            folder.mkdir(parents=True, exist_ok=True)
+    def __init__(self, state: Path) -> None:
+        self._folder = state / "measurements"
         try:
-            self._database = sqlite3.connect(
-                self._path, timeout=30, isolation_level=None, check_same_thread=False
-            )
-            self._database.executescript(
-                """
-                PRAGMA journal_mode = WAL;
-                PRAGMA synchronous = NORMAL;
-                CREATE TABLE IF NOT EXISTS found (key BLOB PRIMARY KEY, expires REAL, body TEXT);
-                CREATE INDEX IF NOT EXISTS by_expiry ON found (expires);
-                """
-            )
-        except sqlite3.Error as error:
-            raise MainCharacterError(f"{self._path}: {error}; it is safe to delete") from error
+            self._cache = diskcache.Cache(self._folder, size_limit=MAX_BYTES)
+        except _FAILURES as error:
+            raise MainCharacterError(f"{self._folder}: {error}; it is safe to delete") from error
 
-    def get(self, reference: str, name: str) -> Measurement | None:
-        rows = self._run(
-            "SELECT body FROM found WHERE key = ? AND expires > ?",
-            self._key(reference),
-            time.time(),
-        )
-        if not rows:
+    def get(self, key: str, name: str) -> Measurement | None:
+        body = None
+        with self._forgiving():
+            body = self._cache.get(key)
+        if body is None:
             return None
-        stored = json.loads(rows[0][0])
+        stored = json.loads(body)
         cues = {cue: np.array(values) for cue, values in stored["cues"].items()}
         return Measurement(**stored | {"photo": name, "cues": cues})
 
-    def put(self, reference: str, found: Measurement, seconds: float) -> None:
-        body, now = json.dumps(vars(found), default=np.ndarray.tolist), time.time()
-        self._run("DELETE FROM found WHERE expires <= ?", now)
-        self._run("REPLACE INTO found VALUES (?, ?, ?)", self._key(reference), now + seconds, body)
+    def put(self, key: str, found: Measurement, seconds: float) -> None:
+        with self._forgiving():
+            self._cache.set(key, json.dumps(vars(found), default=np.ndarray.tolist), seconds)
 
-    def _key(self, reference: str) -> bytes:
-        return hashlib.sha256(json.dumps([self._scope, reference]).encode()).digest()
-
-    def _run(self, statement: str, *values: object) -> list[tuple[str]]:
+    @contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        """A full disk costs speed, not predictions."""
         try:
-            with self._lock:
-                return self._database.execute(statement, values).fetchall()
-        except sqlite3.Error as error:  # a full disk costs speed, not predictions
-            _log.warning("%s: %s", self._path, error)
-            return []
+            yield
+        except _FAILURES as error:
+            _log.warning("%s: %s", self._folder, error)

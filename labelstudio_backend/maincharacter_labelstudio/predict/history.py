@@ -1,5 +1,6 @@
 """A project's refits, kept on disk: a JSON file for each, which is never changed."""
 
+import hashlib
 import json
 import re
 import uuid
@@ -7,18 +8,35 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from maincharacter.base.files import naming_failures, replacing
+from maincharacter.detectors import Detector
 from maincharacter.errors import MainCharacterError
 from maincharacter.methods.profile import Profile
 
 FORMAT_VERSION = 1
 _PROJECT_UID = r"[0-9]{1,12}\.[0-9]{1,12}"
 
+# A lineage is the version that its settings had in the first release, whose models these were.
+_FIRST_MODELS = {
+    "learned": "490fd299",
+    "accurate": "aa0f15e2",
+    "paper": "be4e3bc9",
+    "affect": "571dd606",
+    **dict.fromkeys(("center", "saliency", "largest"), "f06cb109"),
+}
+
+
+def lineage(detector: Detector, profile: Profile) -> str:
+    """Names the settings that refits start from. Unlike a version, no release changes it."""
+    label = re.sub(r"@\w+", f"@{_FIRST_MODELS.get(profile.method, '')}", profile.label, count=1)
+    digest = hashlib.sha256(f"{detector.name} {detector.weights} 1 {label}".encode()).hexdigest()
+    return f"maincharacter-{profile.method}-{digest[:8]}"
+
 
 @dataclass(frozen=True)
 class Refit:
     """One attempt. It has a `version`, and a profile by that name, only if it was promoted.
 
-    `base` is the version that the backend was started with; under another the refit is not used.
+    `base` is the `lineage` that it started from; under another the refit is not used.
     """
 
     request: str

@@ -1,12 +1,14 @@
 """Predictions for tasks: what `serve`, `push`, `pull` and refits share."""
 
 import hashlib
+import json
 import math
 import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import platformdirs
@@ -14,21 +16,20 @@ import polars as pl
 from tqdm import tqdm
 
 from maincharacter.base.parallel import core_count, ordered_map, timed_batches
-from maincharacter.cues import CUE_VERSION
+from maincharacter.cues import CUE_VERSION, get_cue_set
 from maincharacter.engine import Engine, Measurement
 from maincharacter.errors import UnreadablePhoto
-from maincharacter.labels.label_studio import Json
+from maincharacter.labels.label_studio import Json, own_path
 from maincharacter.methods.profile import Profile
 from maincharacter.photos import Source
-from maincharacter.photos.pixels import open_photo
-from maincharacter.table.scoring import rescore
 from maincharacter.version import __version__
 from maincharacter_labelstudio.client.config import Layout
 from maincharacter_labelstudio.client.images import UPLOADS, Images
 from maincharacter_labelstudio.client.studio import Studio
 from maincharacter_labelstudio.predict.cache import MeasurementCache
-from maincharacter_labelstudio.predict.history import History
+from maincharacter_labelstudio.predict.history import History, lineage
 from maincharacter_labelstudio.predict.regions import predictions
+from maincharacter_labelstudio.review.memory import Memory
 from maincharacter_labelstudio.review.reviews import stated_hash
 from maincharacter_labelstudio.settings import STATE_VARIABLE
 
@@ -40,16 +41,37 @@ _BATCH_PHOTOS = 1000
 
 @dataclass(frozen=True)
 class Model:
+    """`lineage` names its detector and settings, but not the release, so refits outlast one."""
+
     profile: Profile
     version: str
+    lineage: str
+
+    @property
+    def caveat(self) -> str | None:
+        if self.profile.model in (None, self.profile.fitted_on(None).model):
+            return None
+        return f"Its profile was fitted on an earlier model of {self.profile.method}: fit it again."
+
+
+@dataclass(frozen=True)
+class _Meter:
+    """An engine, and all that its measurements depend on. Most parameters are not among that."""
+
+    engine: Engine
+    scope: str
+
+    def key(self, reference: str) -> str:
+        return hashlib.sha256(json.dumps([self.scope, own_path(reference)]).encode()).hexdigest()
 
 
 class Predictor:
-    """One loaded engine, and each project's active profile. It may serve many threads.
+    """One loaded detector, and each project's active profile. It may serve many threads.
 
     Args:
         state: the folder for refits and cached measurements.
         images: by default from Label Studio and public servers.
+        follows_projects: whether a profile that a project remembers goes before the engine's.
     """
 
     def __init__(
@@ -58,42 +80,56 @@ class Predictor:
         engine: Engine,
         state: Path | None = None,
         images: Images | None = None,
+        follows_projects: bool = False,
     ) -> None:
-        self.studio, self.engine = studio, engine
-        self.state = state or default_state()
+        self.studio, self.engine, self.follows_projects = studio, engine, follows_projects
+        self.state, self.images = state or default_state(), images or Images(studio)
         self.base = self.model(engine.profile)
-        self._images = images or Images(studio)
-        columns = sorted(engine.tabulate([Measurement("sample")]).columns)
-        scope = f"{__version__} {self.base.version} {studio.url} {columns}"
-        self._cache = MeasurementCache(self.state, scope)
+        self._cache = MeasurementCache(self.state)
+        self._meter = lru_cache(maxsize=16)(self._new_meter)
         self._workers = engine.workers or core_count()
         self._cores = threading.Semaphore(self._workers)
 
     def model(self, profile: Profile) -> Model:
         detector = self.engine.detector
+        profile.check_detector(detector.name)
         parts = f"{detector.name} {detector.weights} {CUE_VERSION} {profile.label}"
         digest = hashlib.sha256(parts.encode()).hexdigest()[:8]
-        return Model(profile, f"maincharacter-{profile.method}-{digest}")
+        return Model(
+            profile, f"maincharacter-{profile.method}-{digest}", lineage(detector, profile)
+        )
 
     def history(self, uid: str) -> History:
         return History(self.state, uid)
 
-    def active(self, uid: str) -> Model:
-        refitted = self.history(uid).active(self.base.version)
-        return self.model(refitted) if refitted else self.base
+    def start(self, config: str = "") -> Model:
+        """The model of the project with this labelling config, before any refit."""
+        memory = Memory.of(config) if self.follows_projects else Memory()
+        return self.model(memory.chosen_profile()) if memory.method else self.base
+
+    def active(self, uid: str, config: str = "") -> Model:
+        refitted = self.history(uid).active((start := self.start(config)).lineage)
+        return self.model(refitted) if refitted else start
 
     def measure(
-        self, tasks: Iterable[Json], layout: Layout, deadline: float = math.inf
+        self, tasks: Iterable[Json], layout: Layout, model: Model, deadline: float = math.inf
     ) -> Iterator[Measurement]:
         """A measurement per task, in order, named by the task's id. Bad images get an `error`.
 
         After `deadline`, by `time.monotonic`, only what is cached is given.
         """
+        meter = self._meter(model.profile.label)
         return ordered_map(
-            lambda task: self._measure(task, layout, deadline),
+            lambda task: self._measure(task, layout, meter, deadline),
             tasks,
             self._workers * _FETCHES_PER_CORE,
         )
+
+    def remember(self, files: Mapping[str, bytes], model: Model) -> None:
+        """Measure the files of these image references, so that they need never be fetched."""
+        meter = self._meter(model.profile.label)
+        sources = [Source(reference, content) for reference, content in files.items()]
+        list(ordered_map(lambda s: self._measure_anew(s, s.name, meter), sources, self._workers))
 
     def predict(
         self, measured: Sequence[Measurement], layout: Layout, model: Model
@@ -101,59 +137,63 @@ class Predictor:
         """The predictions of the readable photos, by task id."""
         if not measured:
             return {}
-        people = rescore(self.engine.tabulate(measured), model.profile)
-        found = predictions(people, layout, model.version)
+        people = self._meter(model.profile.label).engine.score(measured)
+        found = predictions(people, layout, model.profile, model.version)
         return {int(name): prediction for name, prediction in found.items()}
 
     def measure_reviewed(
-        self, tasks: Mapping[str, Json], layout: Layout, progress: bool = False
-    ) -> pl.DataFrame:
-        """The starting profile's people table, for tasks by photo name."""
+        self, tasks: Mapping[str, Json], layout: Layout, model: Model, progress: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        """The people table of tasks by photo name, in parts."""
         found = tqdm(
-            self.measure(tasks.values(), layout),
+            self.measure(tasks.values(), layout, model),
             "Measuring",
             len(tasks),
             unit="photo",
             delay=1,
             disable=not progress,
         )
-        # An upload may be a JPEG copy, while the labels carry the hash of the original.
+        # An upload is a copy, while the labels carry the hash of the original.
         named = (
             replace(m, photo=name, content_hash=stated_hash(task) or m.content_hash)
             for (name, task), m in zip(tasks.items(), found, strict=True)
         )
-        return pl.concat(map(self.engine.score, timed_batches(named, _BATCH_PHOTOS, math.inf)))
+        score = self._meter(model.profile.label).engine.score
+        return map(score, timed_batches(named, _BATCH_PHOTOS, math.inf))
 
-    def _measure(self, task: Json, layout: Layout, deadline: float) -> Measurement:
-        name, reference = str(task["id"]), task["data"].get(layout.data_key)
-        if not isinstance(reference, str):
-            return Measurement(name, error=f"its data has no image under {layout.data_key!r}")
-        if cached := self._cache.get(reference, name):
+    def _new_meter(self, label: str) -> _Meter:
+        engine, detector = self.engine, self.engine.detector
+        if label != engine.profile.label:
+            engine = Engine(profile=Profile.from_label(label), detector=detector)
+        stamps = sorted(
+            get_cue_set(name).stamp(engine.profile.parameters) for name in engine.needed
+        )
+        columns = sorted(engine.tabulate([Measurement("sample")]).columns)
+        scope = (__version__, detector.name, detector.weights, stamps, columns, self.studio.url)
+        return _Meter(engine, hashlib.sha256(repr(scope).encode()).hexdigest())
+
+    def _measure(self, task: Json, layout: Layout, meter: _Meter, deadline: float) -> Measurement:
+        name, reference = str(task["id"]), str(task["data"].get(layout.data_key))
+        if cached := self._cache.get(meter.key(reference), name):
             return cached
         if time.monotonic() > deadline:
             return Measurement(name, error="left for the next request, since time ran out")
         try:
-            source = Source(name, self._images.fetch(reference, task["id"]))
-            _refuse_turned_webp(source)
+            return self._measure_anew(self.images.of_task(task, layout.data_key), reference, meter)
         except UnreadablePhoto as error:
             return Measurement(name, error=str(error))
+
+    def _measure_anew(self, source: Source, reference: str, meter: _Meter) -> Measurement:
         with self._cores:
-            found = self.engine.measure(source)
+            found = meter.engine.measure(source)
         if not found.error:
-            lasting = reference.startswith(UPLOADS)
-            self._cache.put(reference, found, _UPLOAD_SECONDS if lasting else _OTHER_SECONDS)
+            lasting = own_path(reference).startswith(UPLOADS)
+            self._cache.put(
+                meter.key(reference), found, _UPLOAD_SECONDS if lasting else _OTHER_SECONDS
+            )
         return found
 
 
 def default_state() -> Path:
     given = os.environ.get(STATE_VARIABLE)
     return Path(given) if given else platformdirs.user_data_path("maincharacter") / "label-studio"
-
-
-def _refuse_turned_webp(source: Source) -> None:
-    with open_photo(source) as photo:
-        if photo.format == "WEBP" and photo.orientation > 1:
-            raise UnreadablePhoto(
-                "a WebP with EXIF rotation, which the editor shows unrotated, so boxes would be "
-                "misplaced; import a JPEG copy, as setup does"
-            )

@@ -5,9 +5,11 @@ import queue
 import threading
 from datetime import UTC, datetime
 
+import polars as pl
+
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.fitting import Fit, fit
-from maincharacter_labelstudio.client.connection import retitle
+from maincharacter_labelstudio.client.connection import Backend, retitle
 from maincharacter_labelstudio.client.studio import Project, Studio
 from maincharacter_labelstudio.predict.history import History, Refit
 from maincharacter_labelstudio.predict.predictor import Predictor
@@ -18,14 +20,17 @@ _log = logging.getLogger(__name__)
 
 def refit(predictor: Predictor, history: History, request: str, expert: str | None = None) -> Refit:
     """Fit from the active profile, promote the result if it is better, and record the attempt."""
-    attempt = request, datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC"), predictor.base.version
+    began, start = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC"), predictor.base
     try:
-        result = _fit(predictor, _project(predictor.studio, history), expert)
+        project = _project(predictor.studio, history)
+        start = predictor.start(project.label_config)
+        result = _fit(predictor, project, expert)
     except MainCharacterError as error:
-        history.add(record := Refit(*attempt, f"Not fitted: {error}"))
+        history.add(record := Refit(request, began, start.lineage, f"Not fitted: {error}"))
         return record
     version = predictor.model(result.profile).version if result.better else None
-    record = Refit(*attempt, str(result), version, result.photos, result.before, result.after)
+    figures = result.photos, result.before, result.after
+    record = Refit(request, began, start.lineage, str(result), version, *figures)
     history.add(record, result.profile)
     return record
 
@@ -41,15 +46,16 @@ def _fit(predictor: Predictor, project: Project, expert: str | None) -> Fit:
     reviews = fetch_reviews(predictor.studio, project)
     if not reviews.tasks:
         raise MainCharacterError("nobody has reviewed a photo yet")
-    people = predictor.measure_reviewed(reviews.tasks, project.layout)
-    return fit(people, reviews.labels, profile=predictor.active(project.uid).profile, expert=expert)
+    model = predictor.active(project.uid, project.label_config)
+    people = pl.concat(predictor.measure_reviewed(reviews.tasks, project.layout, model))
+    return fit(people, reviews.labels, profile=model.profile, expert=expert)
 
 
 class Refitter:
     """Runs one refit at a time. Requests for a project that is waiting already count as one."""
 
-    def __init__(self, predictor: Predictor, password: str | None, expert: str | None) -> None:
-        self._predictor, self._password, self._expert = predictor, password, expert
+    def __init__(self, predictor: Predictor, expert: str | None) -> None:
+        self._predictor, self._expert = predictor, expert
         self._queue: queue.SimpleQueue[History] = queue.SimpleQueue()
         self._lock = threading.Lock()
 
@@ -84,5 +90,5 @@ class Refitter:
             outcome = refit(self._predictor, history, request, self._expert).outcome
             _log.info("Refit of project %d: %s", history.project_id, " ".join(outcome.split()))
         project = _project(self._predictor.studio, history)
-        if self._predictor.active(project.uid).version != project.model_version:
-            retitle(self._predictor.studio, project, self._password)
+        if backend := Backend.of(self._predictor.studio, project):
+            retitle(self._predictor.studio, project, backend)

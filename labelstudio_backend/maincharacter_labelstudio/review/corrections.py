@@ -5,6 +5,7 @@ from collections import Counter
 from maincharacter.labels.label_studio import Json, rectangles, region_box, region_label
 
 ACTIONS = ("accepted", "relabelled", "moved", "deleted", "added")
+_KEPT = ("id", "score", "meta")
 _STILL_PERCENT = 0.05  # the editor rewrites coordinates with rounding errors
 
 
@@ -20,7 +21,7 @@ def corrections(annotation: Json, predictions: list[Json]) -> Counter[str] | Non
 
     None if the prediction that the annotator saw has been deleted.
     """
-    shown = next((p for p in predictions if p["id"] == annotation.get("parent_prediction")), None)
+    shown = _shown(annotation, predictions)
     if shown is None and started_from_prediction(annotation):
         return None
     before = {region.get("id"): region for region in rectangles(shown)} if shown else {}
@@ -36,3 +37,27 @@ def corrections(annotation: Json, predictions: list[Json]) -> Counter[str] | Non
         }
         counts.update([name for name, changed in changes.items() if changed] or ["accepted"])
     return counts + Counter(deleted=len(before))
+
+
+def _shown(annotation: Json, predictions: list[Json]) -> Json | None:
+    """The prediction that an annotation started from. A resumed draft no longer names it.
+
+    Its boxes keep their ids, scores and sentences, though, and those tell versions apart.
+    """
+    if parent := annotation.get("parent_prediction"):
+        return next((p for p in predictions if p["id"] == parent), None)
+    boxes, drafted = (
+        {r.get("id"): r for r in rectangles(annotation)},
+        annotation.get("draft_created_at"),
+    )
+    began = drafted or annotation.get("created_at")
+    earlier = [p for p in predictions if not began or p.get("created_at", "") <= began]
+
+    def likeness(prediction: Json) -> tuple[int, str]:
+        kept = [(old, boxes[old["id"]]) for old in rectangles(prediction) if old.get("id") in boxes]
+        alike = sum(old.get(key) == new.get(key) for old, new in kept for key in _KEPT)
+        return alike, prediction.get("created_at", "")
+
+    best = max(earlier, key=likeness, default=None)
+    all_deleted = drafted and not started_from_prediction(annotation)
+    return best if best and (likeness(best)[0] or all_deleted) else None

@@ -1,5 +1,7 @@
 """The backend's own pages: each project's active version, agreement and refits."""
 
+import time
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import APIRouter, HTTPException
@@ -8,8 +10,10 @@ from jinja2 import Environment, PackageLoader
 
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.agreement import agreement
+from maincharacter_labelstudio.client.connection import Backend
 from maincharacter_labelstudio.predict.history import History
 from maincharacter_labelstudio.predict.predictor import Predictor
+from maincharacter_labelstudio.review.memory import Memory
 from maincharacter_labelstudio.review.report import has_overlap, report
 from maincharacter_labelstudio.review.reviews import fetch_reviews
 
@@ -17,7 +21,8 @@ _TEMPLATES = Environment(loader=PackageLoader("maincharacter_labelstudio.server"
 _HEADERS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
 
 
-def pages(predictor: Predictor) -> APIRouter:
+def pages(predictor: Predictor, greeted: Mapping[str, float]) -> APIRouter:
+    """`greeted` has when Label Studio last called us for each project, by `time.monotonic`."""
     router, studio = APIRouter(), predictor.studio
 
     def render(template: str, **values: Any) -> HTMLResponse:
@@ -26,23 +31,27 @@ def pages(predictor: Predictor) -> APIRouter:
 
     @router.get("/")
     def overview() -> HTMLResponse:
-        known = {history.uid for history in History.all(predictor.state)}
+        known, asked = {history.uid for history in History.all(predictor.state)}, time.monotonic()
         try:
-            projects = [project for project in studio.projects() if project.uid in known]
+            # Listing a project's backend makes Label Studio call it, which shows whether it is us.
+            backends = {p: Backend.of(studio, p) for p in studio.projects() if p.uid in known}
         except MainCharacterError as error:
             return render("overview.html", problem=error)
-        return render("overview.html", projects=projects)
+        ours = {p: found for p, found in backends.items() if greeted.get(p.uid, 0) >= asked}
+        return render("overview.html", backends=ours)
 
     @router.get("/projects/{uid}")
     def project_page(uid: str) -> HTMLResponse:
         history = predictor.history(uid)
         if not history.folder.is_dir():
             raise HTTPException(404)
-        values: dict[str, Any] = {"history": history, "active": predictor.active(uid)}
+        values: dict[str, Any] = {"history": history}
         try:
             values["project"] = project = studio.project(history.project_id)
+            values["start"] = predictor.start(project.label_config)
+            values["active"] = predictor.active(uid, project.label_config)
             reviews = fetch_reviews(studio, project)
-            values["report"] = report(reviews)
+            values["report"] = report(reviews, codebook=Memory.of(project.label_config).variables)
             values["agreement"] = has_overlap(reviews.labels) and agreement(reviews.labels)
         except MainCharacterError as error:
             values["problem"] = error
