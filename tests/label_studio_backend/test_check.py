@@ -157,7 +157,8 @@ def test_a_backend_and_its_versions(
         page = httpx.get(url, auth=("maincharacter", "secret"), timeout=120).text
         assert ("On a private server" in page, "Never connected" in page) == (True, False)
 
-        Profile("paper", detector=Engine(detector="face").detector.name).save(for_faces := tmp_path / "faces.json")
+        for_faces, faces = tmp_path / "faces.json", Engine(detector="face").detector.name
+        Profile("paper", detector=faces).save(for_faces)
         monkeypatch.setenv("MAINCHARACTER_STATE", str(tmp_path / "elsewhere"))
         pushed = ("--profile", for_faces, "--detector", "face", "--allow-host", site.host)
         assert "no longer asks the backend" in command("push", private, *pushed)

@@ -50,7 +50,7 @@ def run(options: Namespace) -> None:
         corrected = correct(
             people, reviews.labels, expert=options.expert, codebook=memory.variables
         )
-        writers[options.corrected] = partial(write_people, corrected.people)
+        writers[options.corrected] = partial(write_people, corrected.people, like=options.table)
         lines += [f"Corrected table: {options.corrected}", str(corrected)]
     with ExitStack() as undo:
         for path, write in writers.items():
