@@ -86,8 +86,8 @@ def main() -> None:
         plan = make_plan(MadeUpArchive(count), stored, engine, unchanged, progress=False)
         show(f"Listed {count} photos", start)
     with loopback_cluster() as cluster, connect(cluster.address, list, None) as run:
-        jobs = sum(1 for _ in run(zip, plan.to_detect))
-        show(f"Sent {len(plan.to_detect)} photos, and got {jobs} results", start)
+        assert not list(run(zip, plan.to_detect))  # a worker is an empty list, so nothing comes
+        show(f"Sent {len(plan.to_detect)} photos", start)
 
 
 if __name__ == "__main__":

@@ -28,13 +28,10 @@ def take_inventory(store: Store) -> pl.DataFrame:
 
     `failed` ones were unreadable. `found` of its `candidates` have rows, up to the number `last`.
     """
-    parts = [read_part(file, (*_SETTINGS, *_STAMPS)) for file in store.files()]
-    for part in parts:
-        if not {"content_hash", "confidence", *_SETTINGS} <= set(part.columns):
-            raise refusal(store.path, "it is not a table as detect writes it")
-    photos = pl.concat(map(_by_photo, parts or [pl.DataFrame()]))
-    if (twice := photos.filter(pl.col("photo").is_duplicated())).height:
-        raise refusal(store.path, f"a part repeats photos of another, such as {twice['photo'][0]}")
+    parts = [_by_photo(_read(store.path, file)) for file in store.files()]
+    photos = pl.concat(parts or [_by_photo(pl.DataFrame())])
+    if (twice := photos["photo"].filter(photos["photo"].is_duplicated())).len():
+        raise refusal(store.path, f"a part repeats photos of another, such as {twice[0]}")
     return photos
 
 
@@ -97,6 +94,13 @@ def lacks_cues(engine: Engine) -> pl.Expr:
     return (pl.col("found") > 0) & pl.any_horizontal(pl.lit(False), *lacking)
 
 
+def _read(path: Path, file: Path) -> pl.DataFrame:
+    table = read_part(file, (*_SETTINGS, *_STAMPS))
+    if not {"content_hash", "confidence", *_SETTINGS} <= set(table.columns):
+        raise refusal(path, "it is not a table as detect writes it")
+    return table
+
+
 def _by_photo(table: pl.DataFrame) -> pl.DataFrame:
     about = ("content_hash", "candidates", "table_photos", "fallback", *_SETTINGS, *_STAMPS)
     empty = not table.width
@@ -111,5 +115,5 @@ def _by_photo(table: pl.DataFrame) -> pl.DataFrame:
             found=pl.col("detected").sum(),
             last=pl.col("person").filter("detected").max().fill_null(0),
         )
-        .with_columns(pl.col(*_SETTINGS, *_STAMPS).cast(pl.String))
+        .with_columns(pl.col(*_SETTINGS, *_STAMPS).cast(pl.Categorical))  # for millions of photos
     )
