@@ -10,12 +10,11 @@ from maincharacter.base.arrays import Bools, Floats
 from maincharacter.base.columns import CORNERS, MAIN, SIDE
 from maincharacter.base.matching import Figures, match
 from maincharacter.evaluation.codes import agreed_codes, judges_in_turn
-from maincharacter.evaluation.outcomes import confusion, outcomes, photos_of, truth_for
-from maincharacter.evaluation.units import TIE, align, numbered
+from maincharacter.evaluation.outcomes import confusion, outcomes, truth_for
+from maincharacter.evaluation.units import TIE, numbered
 from maincharacter.labels import Labels
 from maincharacter.labels.base import CODE, code_columns
 from maincharacter.report.collection import PLACE, Collection, View
-from maincharacter.table.corrections import model_view
 
 # Labels may have boxes of heads or bodies, so these are taken from the person whom a box matches.
 MEASURED = ("face_height", CODE + PLACE.name)
@@ -39,9 +38,9 @@ class Labelled:
 
     @classmethod
     def of(cls, collection: Collection, model: View, labels: Labels, expert: str | None) -> Self:
-        labels, results = labels.coded(collection.variables), model_view(collection.table)
-        labels = align(labels, photos_of(results))
-        truth, _ = truth_for(results, labels, expert)
+        named, changed = aligned(labels.coded(collection.variables), collection.photos)
+        table = collection.table.filter(pl.col("photo").is_in([*named.reviews["photo"], *changed]))
+        truth, _ = truth_for(table if table.height else collection.table, named, expert)
         readable = collection.readable.select("photo", "photo_number")
         of_people, of_photos = agreed_codes(truth, break_ties=True)
 
@@ -69,7 +68,7 @@ class Labelled:
         )
         has_labels = photos["row"].is_not_null().to_numpy()
         counts = np.zeros((readable.height, 3))
-        of_truth = confusion(outcomes(results, truth), truth.photos.height)
+        of_truth = confusion(outcomes(table, truth), truth.photos.height)
         counts[has_labels] = of_truth[photos["row"].drop_nulls().to_numpy()]
         return cls(
             View(photos, people), has_labels, counts, labels.reviews.select("photo", "route")
