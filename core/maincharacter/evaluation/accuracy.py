@@ -105,7 +105,7 @@ class Evaluation:
                 f"F1 of the method less the other, on the same photos: {self.f1_difference}"
             )
         notes += [f"Left out: {count} {what}" for what, count in self.left_out.items()]
-        for kind, names in asdict(self.coverage).items():
+        for kind, names in vars(self.coverage).items():
             if names:
                 more = ", ..." if len(names) > 3 else ""
                 notes.append(

@@ -74,7 +74,7 @@ def aligned(labels: Labels, photos: pl.DataFrame) -> tuple[Labels, list[str]]:
     """
     name, stated = pl.col("photo"), pl.col("content_hash")
     hashed = labels.reviews.drop_nulls("content_hash").unique("photo", maintain_order=True)
-    moved = compare(hashed, photos.drop_nulls("content_hash")).moved
+    moved = compare(hashed, photos.drop_nulls("content_hash")).moved if hashed.height else {}
     is_displaced = (
         stated.is_not_null() & name.is_in(list(moved.values())) & ~name.is_in(list(moved))
     )

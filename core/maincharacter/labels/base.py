@@ -1,7 +1,7 @@
 """People's labels, in the one form that every file format and adapter gives."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -34,6 +34,7 @@ PEOPLE = {
     "voters": pl.Int64,
 }
 CODE = "code:"  # starts the name of a column that holds a variable
+_SCALARS = (str, int, float)
 Rows = pl.DataFrame | Iterable[Mapping[str, Any]]
 
 
@@ -187,6 +188,19 @@ def code_columns(table: pl.DataFrame) -> list[str]:
     return [name for name in table.columns if name.startswith(CODE)]
 
 
+def as_codes(rows: Sequence[Mapping[str, object] | None]) -> list[pl.Series]:
+    """A `CODE` column for each variable that any of the rows has."""
+    cells: dict[str, list[str | None]] = {}
+    for at, row in enumerate(rows):
+        for name, value in row.items() if row else ():
+            if name not in cells:
+                if len(cells) == MAX_CODED_VARIABLES:
+                    raise MainCharacterError(f"has more than the limit of {len(cells)} variables")
+                cells[name] = [None] * len(rows)
+            cells[name][at] = _as_code(value)
+    return [pl.Series(CODE + name, values, pl.String) for name, values in cells.items()]
+
+
 def _codes(table: pl.DataFrame, variable: Variable) -> pl.DataFrame:
     """`KEY` and the variable's column, which files that were combined may each have spelled."""
     found = [table[name] for name in code_columns(table) if variable.column_in([name], CODE)]
@@ -205,16 +219,9 @@ def _conformed(rows: Rows, schema: Mapping[str, Any]) -> pl.DataFrame:
 
 
 def _as_table(rows: list[Mapping[str, Any]], schema: Mapping[str, Any]) -> pl.DataFrame:
-    codes = [row.get("codes") or {} for row in rows]
-    names = dict.fromkeys(name for of_row in codes for name in of_row)
-    if len(names) > MAX_CODED_VARIABLES:
-        raise MainCharacterError(f"has more than the limit of {MAX_CODED_VARIABLES} variables")
-    return pl.DataFrame(rows, schema).with_columns(
-        pl.Series(CODE + name, [_as_code(of_row.get(name)) for of_row in codes], pl.String)
-        for name in names
-    )
+    return pl.DataFrame(rows, schema).with_columns(as_codes([row.get("codes") for row in rows]))
 
 
 def _as_code(value: object) -> str | None:
     """A list or a mapping is no category, and CVAT has a word of its own for none."""
-    return str(value) if isinstance(value, str | int | float) and value != "__undefined__" else None
+    return str(value) if isinstance(value, _SCALARS) and value != "__undefined__" else None

@@ -1,15 +1,16 @@
 """Labels from COCO JSON, also as CVAT, Label Studio and Roboflow export it."""
 
-import math
 from collections import Counter, defaultdict
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
+import polars as pl
 
+from maincharacter.base.arrays import Bools, Floats
 from maincharacter.base.columns import CORNERS
 from maincharacter.errors import MainCharacterError
-from maincharacter.labels.base import Labels, require_roles, role_of
+from maincharacter.labels.base import KEY, Labels, as_codes, require_roles, role_of
 from maincharacter.labels.label_studio import photo_name
 from maincharacter.labels.names import ROBOFLOW_NAME, STUDIO_NAME
 
@@ -37,13 +38,12 @@ def read_coco(coco: Json, annotator: str, main_label: str | None = None) -> Labe
             left_out["boxes of crowds or with other labels"] += 1
         else:
             boxes[box["image_id"]].append(box)
-    in_shares = _are_shares([(box, images[key]) for key in boxes for box in boxes[key]])
     from_studio = _is_from_label_studio(coco)
     photos = _photo_names(coco["images"], from_studio)
     judgements = Counter(image["file_name"] for image in coco["images"] if from_studio)
     has_several = max(judgements.values(), default=1) > 1
 
-    reviews, people, seen = [], [], Counter[str]()
+    reviews, kept, seen = [], [], Counter[str]()
     for key, image in images.items():
         file, drawn = image["file_name"], boxes[key]
         if not drawn and judgements[file] < 2:
@@ -53,65 +53,68 @@ def read_coco(coco: Json, annotator: str, main_label: str | None = None) -> Labe
         # Label Studio names its annotators only with LABEL_STUDIO_FORCE_ANNOTATOR_EXPORT.
         named = from_studio and drawn and drawn[0].get("annotator")
         unnamed = f"{annotator}, opinion {seen[file]}" if has_several else annotator
-        review = {"photo": photos[file], "annotator": str(named or unnamed)}
-        width, height = _size(image)
-        if in_shares:
-            width, height = width or 1, height or 1
-        scale = (width or 1, height or 1) if in_shares else (1, 1)
-        about = {"clear": image.get("clear"), "exported_as": _exported_as(file, from_studio)}
         reviews.append(
-            {**review, **about, "width": width, "height": height, "codes": _codes(image)}
+            {
+                "photo": photos[file],
+                "annotator": str(named or unnamed),
+                "width": float(image.get("width") or 0) or None,
+                "height": float(image.get("height") or 0) or None,
+                "clear": image.get("clear"),
+                "exported_as": _exported_as(file, from_studio),
+                "codes": _codes(image),
+            }
         )
-        for box in drawn:
-            said = {"role": roles[box["category_id"]], "codes": _codes(box), **_votes(box)}
-            people.append({**review, **said, **_corners(box, scale)})
-    return Labels.of(reviews, people, left_out)
+        kept.append(drawn)
+    return _with_people(Labels.of(reviews, [], left_out), kept, roles)
 
 
-def _size(image: Json) -> tuple[float | None, float | None]:
-    return float(image.get("width") or 0) or None, float(image.get("height") or 0) or None
-
-
-def _bbox(box: Json) -> list[float]:
-    if len(box["bbox"]) != 4:
+def _with_people(labels: Labels, drawn: list[list[Json]], roles: dict[Any, str | None]) -> Labels:
+    """With the boxes that were `drawn` in each of its reviews."""
+    boxes = [box for of_review in drawn for box in of_review]
+    if odd := next((box for box in boxes if len(box["bbox"]) != 4), None):
         raise MainCharacterError(
-            f"annotation {box.get('id')}: expected a bbox of x, y, width and height, got "
-            f"{len(box['bbox'])} numbers"
+            f"annotation {odd.get('id')}: expected a bbox of x, y, width and height, got "
+            f"{len(odd['bbox'])} numbers"
         )
-    return [float(number) for number in box["bbox"]]
+    review = np.repeat(np.arange(len(drawn)), [len(of_review) for of_review in drawn])
+    numbers = np.array([box["bbox"] for box in boxes], np.float64).reshape(-1, 4)
+    codes = [_codes(box) for box in boxes]
+    # CVAT stores a box as it was before it was turned about its centre, and the degrees.
+    turns = (
+        of_box.get("rotation") or box.get("rotation") or 0
+        for box, of_box in zip(boxes, codes, strict=True)
+    )
+    angles = np.radians(np.array(list(turns), np.float64))
+    reviews, sizes = labels.reviews, pl.col("width", "height")
+    if boxes and _are_shares(numbers, reviews.select(sizes).to_numpy()[review], angles != 0):
+        reviews = reviews.with_columns(sizes.fill_null(1))
+        numbers *= np.tile(reviews.select(sizes).to_numpy()[review], 2)
+
+    sides = numbers[:, 2:]
+    turned = (
+        sides * np.abs(np.cos(angles))[:, None] + sides[:, ::-1] * np.abs(np.sin(angles))[:, None]
+    )
+    starts = numbers[:, :2] + (sides - turned) / 2
+    votes = [given if isinstance(given := box.get("votes"), list) else None for box in boxes]
+    people = reviews.select(KEY)[review].with_columns(
+        *as_codes(codes),
+        role=pl.Series([roles[box["category_id"]] for box in boxes], dtype=pl.String),
+        votes=pl.Series([None if given is None else sum(given) for given in votes], dtype=pl.Int64),
+        voters=pl.Series(
+            [None if given is None else len(given) for given in votes], dtype=pl.Int64
+        ),
+        **dict(zip(CORNERS, np.hstack([starts, starts + turned]).T, strict=True)),
+    )
+    return Labels.of(reviews, people, labels.left_out)
 
 
 def _codes(entry: Json) -> Json:
     return entry["attributes"] if isinstance(entry.get("attributes"), dict) else {}
 
 
-def _rotation(box: Json) -> float:
-    """CVAT stores a box as it was before it was turned about its centre, and the degrees."""
-    return float(_codes(box).get("rotation") or box.get("rotation") or 0)
-
-
-def _corners(box: Json, scale: tuple[float, float]) -> Json:
-    x, y, width, height = (a * b for a, b in zip(_bbox(box), scale * 2, strict=True))
-    if angle := math.radians(_rotation(box)):
-        cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
-        across, down = width * cos + height * sin, width * sin + height * cos
-        x, y, width, height = x + (width - across) / 2, y + (height - down) / 2, across, down
-    return dict(zip(CORNERS, (x, y, x + width, y + height), strict=True))
-
-
-def _votes(box: Json) -> Json:
-    votes = box.get("votes")
-    return {"votes": sum(votes), "voters": len(votes)} if isinstance(votes, list) else {}
-
-
-def _are_shares(boxes: list[tuple[Json, Json]]) -> bool:
-    """Whether the boxes of these images run from 0 to 1. Other conventions are refused."""
-    if not boxes:
-        return False
-    numbers = np.array([_bbox(box) for box, _ in boxes])
-    frames = np.array([_size(image) for _, image in boxes], dtype=np.float64)
+def _are_shares(numbers: Floats, frames: Floats, is_turned: Bools) -> bool:
+    """Whether these boxes in these frames run from 0 to 1. Other conventions are refused."""
     is_small = (np.abs(numbers) <= 2).all(axis=1)
-    is_turned = np.array([bool(_rotation(box)) for box, _ in boxes])
     starts, sides = numbers[~is_turned, :2], numbers[~is_turned, 2:]
     frames = np.ones_like(starts) if is_small.all() else frames[~is_turned]
     overhangs = (starts + sides > frames * _OVERHANG).any()

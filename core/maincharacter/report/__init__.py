@@ -93,8 +93,8 @@ def write_report(
         cross=cross,
     )
     evaluation = reliability = None
-    if (labels := study.labels) is not None:
-        evaluation = evaluate(study.collection.table, labels, expert=expert)
+    if (labels := study.labels) is not None and study.labelled is not None:
+        evaluation = evaluate(study.labelled.table, labels, expert=expert)
         if labels.reviews["photo"].is_duplicated().any():
             reliability = agreement(labels, codebook=codebook)
     shown, methods = galleries(study, photos), describe(study, reliability)

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from maincharacter.base.arrays import Bools, Floats
+from maincharacter.base.arrays import Bools, Floats, Ints
 from maincharacter.base.columns import CORNERS, MAIN, SIDE
 from maincharacter.base.matching import Figures, match
 from maincharacter.evaluation.codes import agreed_codes, judges_in_turn
 from maincharacter.evaluation.outcomes import confusion, outcomes, truth_for
-from maincharacter.evaluation.units import TIE, numbered
+from maincharacter.evaluation.units import TIE, aligned, numbered
 from maincharacter.labels import Labels
 from maincharacter.labels.base import CODE, code_columns
 from maincharacter.report.collection import PLACE, Collection, View
@@ -29,12 +29,14 @@ class Labelled:
         has_labels: `(readable photos,)`.
         confusion: `(readable photos, 3)`, the model's right, false and missed main characters.
         routes: `photo` and `route` of each review, the judges' or not.
+        table: the labelled photos' rows of the people table.
     """
 
     view: View
     has_labels: Bools
     confusion: Floats
     routes: pl.DataFrame
+    table: pl.DataFrame
 
     @classmethod
     def of(cls, collection: Collection, model: View, labels: Labels, expert: str | None) -> Self:
@@ -60,7 +62,10 @@ class Labelled:
         )
         people = numbered(people, readable)
         found = [name for name in MEASURED if name in model.people and name not in people]
-        people = people.hstack(taken_from(model.people, people, found, are_labels=False))
+        partner = match(Figures.of(model.people), Figures.of(people))
+        detection = np.full(people.height, -1)
+        detection[partner[partner >= 0]] = np.flatnonzero(partner >= 0)
+        people = people.hstack(_rows(model.people, detection, found))
 
         photos = truth.photos.join(of_photos, on="photo_number", maintain_order="left")
         photos = readable.join(
@@ -71,7 +76,7 @@ class Labelled:
         of_truth = confusion(outcomes(table, truth), truth.photos.height)
         counts[has_labels] = of_truth[photos["row"].drop_nulls().to_numpy()]
         return cls(
-            View(photos, people), has_labels, counts, labels.reviews.select("photo", "route")
+            View(photos, people), has_labels, counts, named.reviews.select("photo", "route"), table
         )
 
     def added_to(self, collection: Collection) -> Collection:
@@ -82,7 +87,8 @@ class Labelled:
             return [name for name in code_columns(labelled) if name in theirs and name not in table]
 
         names = ["label", *only_in(self.view.people, collection.people)]
-        people = collection.people.hstack(taken_from(self.view.people, collection.people, names))
+        partner = match(Figures.of(collection.people), Figures.of(self.view.people))
+        people = collection.people.hstack(_rows(self.view.people, partner, names))
         was_seen = pl.col("photo_number").is_in(np.flatnonzero(self.has_labels))
         people = people.with_columns(
             label=pl.coalesce("label", pl.when(was_seen).then(pl.lit(SIDE)))
@@ -94,15 +100,8 @@ class Labelled:
         return replace(collection, photos=photos, people=people)
 
 
-def taken_from(
-    source: pl.DataFrame, people: pl.DataFrame, names: list[str], are_labels: bool = True
-) -> pl.DataFrame:
-    """For each of `people`, these columns of the same person in `source`, or nulls."""
-    if are_labels:
-        row = match(Figures.of(people), Figures.of(source))
-    else:
-        partner = match(Figures.of(source), Figures.of(people))
-        row = np.full(people.height, -1)
-        row[partner[partner >= 0]] = np.flatnonzero(partner >= 0)
-    rows = pl.Series(row).cast(pl.UInt32, strict=False)
-    return source.select(pl.selectors.by_name(names).gather(rows))
+def _rows(source: pl.DataFrame, rows: Ints, names: list[str]) -> pl.DataFrame:
+    """These columns of these rows; nulls for -1."""
+    return source.select(
+        pl.selectors.by_name(names).gather(pl.Series(rows).cast(pl.UInt32, strict=False))
+    )

@@ -10,6 +10,7 @@ from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.agreement import Agreement
 from maincharacter.evaluation.intervals import Estimate
 from maincharacter.labels.base import CODE
+from maincharacter.labels.variables import OURS
 from maincharacter.methods import METHODS, get_method
 from maincharacter.methods.profile import Profile
 from maincharacter.report.collection import SETTINGS
@@ -77,7 +78,7 @@ def _roles(study: Study, runs: list[dict[str, Any]], counts: ReviewCounts) -> It
     )
     for run in runs:
         yield _for(run, runs) + _how_classed(run)
-    if any(CODE + name in study.model.people for name in ("contact", "angle", "distance")):
+    if any(CODE + variable.name in collection.people for variable in OURS):
         yield coding.ORIGIN
     if CODE + "expression" in collection.people:
         yield "Expression and group affect describe how faces appear, not what people feel."

@@ -46,7 +46,6 @@ class Study:
     collection: Collection
     metadata: Metadata
     groupings: list[Grouping]
-    model: View
     labels: Labels | None
     labelled: Labelled | None
     design: Design
@@ -80,9 +79,10 @@ class Study:
         if expert is not None and labels is None:
             raise MainCharacterError(f"the expert {expert} is named, but no labels are given")
 
-        model = collection.by_model()
-        labelled = None if labels is None else Labelled.of(collection, model, labels, expert)
-        if labelled is not None:
+        model, labelled = View(collection.readable, collection.people), None
+        if labels is not None:  # only they need the model's word apart from the table's
+            model = collection.by_model()
+            labelled = Labelled.of(collection, model, labels, expert)
             collection = labelled.added_to(collection)
         design = _design(collection, model, labelled, sample, groupings)
         table = View(collection.readable, collection.people)
@@ -97,7 +97,6 @@ class Study:
             collection,
             known,
             groupings,
-            model,
             labels,
             labelled,
             design,
@@ -159,6 +158,8 @@ def _labels_of_sample(
         labels = labels.renamed(
             "photo", {name: moved[old] for name, old in joined.items() if old in moved}
         )
+    if not reviews.reviews.height:
+        return labels
     seen = align(labels, collection.photos).reviews["photo"]
     reviews = reviews.filter(~pl.col("photo").is_in(seen.implode()))
     return combine([labels, reviews]) if reviews.reviews.height else labels
