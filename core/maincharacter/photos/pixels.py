@@ -77,8 +77,9 @@ class Photo:
         factor = max(image.size) // long_side
         if factor > 1:  # before turning and copying, so that a scan is in memory once
             image = image.reduce(factor)
-        image = in_srgb(image, picture.image.info.get("icc_profile"))
-        return np.asarray(image.transpose(_TURNS[picture.turn]) if picture.turn > 1 else image)
+        if picture.turn > 1:
+            image = image.transpose(_TURNS[picture.turn])
+        return in_srgb(image, picture.image.info.get("icc_profile"))
 
     def _reading(self, read: Callable[[], Result]) -> Result:
         """What `read` gives, if need be from a mended copy of the file."""

@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageCms
 
+from maincharacter.base.arrays import Pixels
+
 _DEPTHS = (8, 10, 12, 14, 16)
 _OVERSHOOT = 1.25  # sharpening and resizing push floating-point values past white
 _SAMPLES = 1 << 20
@@ -36,11 +38,13 @@ def opaque(image: Image.Image) -> Image.Image:
     return image.convert("L" if image.mode == "1" else "RGB")
 
 
-def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """An `opaque` image in the colours that a viewer shows for its embedded `profile`."""
+def in_srgb(image: Image.Image, profile: bytes | None) -> Pixels:
+    """The pixels of an `opaque` image, in the colours that a viewer shows for its `profile`."""
     if isinstance(profile, bytes) and (transform := _to_srgb(profile, image.mode)):
-        return transform.apply(image)
-    return image if image.mode == "RGB" else image.convert("RGB")
+        image = transform.apply(image)
+    if image.mode == "L":  # many times faster than by Pillow
+        return np.asarray(cv2.cvtColor(np.asarray(image), cv2.COLOR_GRAY2RGB))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 @lru_cache(maxsize=16)
