@@ -207,7 +207,7 @@ def test_a_sorted_table_with_semicolons_and_more_columns_continues(study, out, p
 
 def test_a_title_and_decimal_commas_stay(study, out, photos):
     table = maincharacter.recognize(study).write_csv(
-        separator=";", decimal_comma=True, line_terminator="\r\n", float_scientific=False
+        separator=";", decimal_comma=True, line_terminator="\r\n"
     )
     out.write_bytes(f"My study;;\r\n\r\n{table}".encode())
     (study / "1991").rename(study / "1992")

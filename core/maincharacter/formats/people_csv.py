@@ -8,7 +8,9 @@ import polars as pl
 
 from maincharacter.base.columns import CORNERS, schema
 from maincharacter.base.files import replacing
+from maincharacter.errors import MainCharacterError
 from maincharacter.formats.spreadsheet import Sheet, Style, as_csv, find_sheet
+from maincharacter.formats.workbook import WORKBOOK_SUFFIXES
 from maincharacter.table.columns import own_columns, user_columns
 
 REQUIRED = ("photo", "role", *CORNERS)
@@ -29,11 +31,13 @@ def read_csv(
     table = sheet.read(
         types, [key for key, name in names.items() if key in chosen or name in chosen], rows
     )
+    _refuse_remarks(table, path)
     return table.rename({key: names[key] for key in table.columns})
 
 
 def write_csv(people: pl.DataFrame, path: Path, like: Path | None = None) -> None:
     """Replace `path` at one stroke. See `write_people` for `like`."""
+    refuse_workbook(path)
     style, headings, verbatim = Style(), None, []
     if like is not None:
         sheet = find_sheet(like, REQUIRED)
@@ -52,6 +56,23 @@ def write_csv(people: pl.DataFrame, path: Path, like: Path | None = None) -> Non
             file.write(as_csv(rows, header=False, style=style, verbatim=verbatim))
         file.flush()
         os.fsync(file.fileno())
+
+
+def refuse_workbook(path: Path) -> None:
+    """Writing one would lose its formulas, formats and other worksheets."""
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        raise MainCharacterError(f"{path}: workbooks are only read; name a .csv or .parquet")
+
+
+def _refuse_remarks(table: pl.DataFrame, path: Path) -> None:
+    """In results, a row that has neither a file's name nor any word of ours is no photo."""
+    if {"photo", "role", "status"} <= set(table.columns) and table["status"].has_nulls():
+        is_remark = pl.all_horizontal(pl.col("role", "status").is_null())
+        remarks = table.filter(is_remark & ~pl.col("photo").str.contains(r"\.\w{2,4}\s*$"))
+        if remarks.height and table["status"].count():
+            raise MainCharacterError(
+                f"{path}: the row {remarks['photo'][0]!r} is not about a photo; take it out"
+            )
 
 
 def _columns(sheet: Sheet) -> tuple[dict[str, type[pl.DataType]], dict[str, str]]:

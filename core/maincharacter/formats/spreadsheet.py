@@ -1,22 +1,31 @@
-"""CSV as spreadsheets save it: any separator, a title above the header, decimal commas."""
+"""Sheets as spreadsheets save them: any separator, a title above the header, decimal commas."""
 
 import codecs
 import csv
 import io
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from maincharacter.errors import MainCharacterError
+from maincharacter.formats.quotes import Quoting
+from maincharacter.formats.workbook import is_workbook, worksheets
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_BYTES, _HEADER_WITHIN_LINES = 1 << 18, 30
 _LIKE_THOUSANDS = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
 FORMULA_START = r"^[\s=+\-@]"
 _NUMBER = r"^[+-]?\d*[.,]?\d+([eE][+-]?\d+)?$"
+_EXTENSION = r"\.[A-Za-z]\w{1,3}\s*$"
+_TOTAL = (  # or the fence that comes along when a table is copied from a page
+    r"(?i)^```|\b((sub)?total(s|e|es)?|sum(me|ma)?|somme|count|average|mean|gesamt\w*|ergebnis|totaal"
+    r"|итого?|合計|合计|总计|총계)\b"
+)
 
 
 def plain_name(name: str) -> str:
@@ -43,10 +52,11 @@ class Style:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A CSV file whose header was found.
+    """A CSV file or worksheet whose header was found.
 
     `names` are its `headings` as `plain_name` gives them. Of several that give the same name, only
-    one that is spelled so has it; the others get their column's number too.
+    one that is spelled so has it; the others get their column's number too. `key` is the
+    column that says what a row is about.
     """
 
     path: Path
@@ -55,6 +65,8 @@ class Sheet:
     style: Style
     header_line: int
     is_padded: bool  # a space follows each separator
+    key: str
+    worksheet: bytes | None = field(default=None, repr=False)  # as CSV
 
     def name_of(self, heading: str) -> str:
         """The name of the column that a user means: the one headed just so, if there is one."""
@@ -68,7 +80,10 @@ class Sheet:
         only: Collection[str] | None = None,
         rows: int | None = None,
     ) -> pl.DataFrame:
-        """The rows that are not empty, of the first `rows`. Columns not in `types` are text."""
+        """The rows that are not empty or totals, of the first `rows`.
+
+        Columns not in `types` are text.
+        """
         for name in types if only is None else only:
             if name not in self.names and name in map(plain_name, self.headings):
                 raise MainCharacterError(f"{self.path}: two columns are named {name}")
@@ -76,9 +91,10 @@ class Sheet:
         typed = {name: types.get(name, pl.String) for name in self.names}
         try:
             try:
-                table = self._scan(typed, wanted, rows)
+                # A glance at the first rows must not cost a pass over all of the file.
+                table = self._scan(typed, wanted, rows, self._mended if rows is None else None)
             except pl.exceptions.ComputeError:  # numbers are spelled otherwise, or are none
-                table = self._scan(dict.fromkeys(self.names, pl.String), wanted, rows)
+                table = self._scan(dict.fromkeys(self.names, pl.String), wanted, rows, self._mended)
                 table = self._with_numbers(table, {n: typed[n] for n in wanted if n in types})
         except (OSError, pl.exceptions.PolarsError) as error:
             cause = str(error).splitlines()[0]
@@ -99,19 +115,43 @@ class Sheet:
             else table
         )
 
+    @cached_property
+    def _mended(self) -> bytes | None:
+        """The header and rows, if their quotation marks had to be put right."""
+        style, above = self.style, len(self.style.start)
+        if self.worksheet is not None:
+            return None
+        quoting = Quoting(
+            style.separator,
+            style.line_end[-1],
+            self.is_padded,
+            len(self.names),
+            self.header_line + 1,
+        )
+        try:
+            return quoting.mended(np.fromfile(self.path, np.uint8, offset=above))
+        except MainCharacterError as error:
+            raise MainCharacterError(f"{self.path}: {error}") from error
+
     def _scan(
-        self, types: Mapping[str, type[pl.DataType]], wanted: list[str], rows: int | None
+        self,
+        types: Mapping[str, type[pl.DataType]],
+        wanted: list[str],
+        rows: int | None,
+        mended: bytes | None,
     ) -> pl.DataFrame:
         scan = pl.scan_csv(
-            self.path.absolute(),
+            mended or self.worksheet or self.path.absolute(),
             separator=self.style.separator,
-            eol_char=self.style.line_end[-1],
+            eol_char="\n" if mended else self.style.line_end[-1],
             n_rows=rows,
-            skip_lines=self.header_line,
+            skip_lines=0 if mended else self.header_line,
             schema=types,
+            null_values=[""],  # also in quotation marks
             glob=False,
         )
-        return scan.select(pl.selectors.by_name(wanted)).collect()
+        table = scan.select(pl.selectors.by_name(wanted)).collect()
+        return _with_totals_emptied(table, self.key) if self.key in wanted else table
 
     def _with_numbers(
         self, table: pl.DataFrame, types: Mapping[str, type[pl.DataType]]
@@ -128,7 +168,9 @@ class Sheet:
     def _numbers(
         self, cells: pl.Series, dtype: type[pl.DataType], has_decimal_comma: bool
     ) -> pl.Series:
-        numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        numbers = cells.str.replace_many({",": ".", "\N{MINUS SIGN}": "-"}).cast(
+            pl.Float64, strict=False
+        )
         has_other_mark = cells.str.contains("." if has_decimal_comma else ",", literal=True)
         wrong = cells.is_not_null() & numbers.is_null()
         wrong |= cells.str.contains(_LIKE_THOUSANDS) & has_other_mark
@@ -151,26 +193,54 @@ def find_sheet(path: Path, *headers: Collection[str]) -> Sheet:
             start = file.read(_HEADER_WITHIN_BYTES)
     except OSError as error:
         raise MainCharacterError(f"{path}: {error.strerror}") from error
+    sheet = _in_workbook(path, headers) if is_workbook(start) else _in_csv(path, start, headers)
+    if sheet is None:
+        expected = " or ".join(", ".join(header) for header in headers)
+        raise MainCharacterError(
+            f'{path}: expected a "CSV UTF-8" file or a workbook with the columns {expected}'
+        )
+    return sheet
+
+
+def _in_workbook(path: Path, headers: Sequence[Collection[str]]) -> Sheet | None:
+    found = {
+        name: replace(sheet, worksheet=content, is_padded=False, style=Style())
+        for name, content in worksheets(path)
+        if (sheet := _in_csv(path, content[:_HEADER_WITHIN_BYTES], headers, ","))
+    }
+    if len(found) > 1:
+        raise MainCharacterError(
+            f"{path}: the worksheets {' and '.join(found)} each have the columns; hide all but one"
+        )
+    return next(iter(found.values()), None)
+
+
+def _in_csv(
+    path: Path, start: bytes, headers: Sequence[Collection[str]], separators: str = _SEPARATORS
+) -> Sheet | None:
     line_end = b"\n" if b"\n" in start else b"\r"  # as in Excel's "CSV (Macintosh)"
     lines = start.split(line_end)
-    for number, raw in enumerate(lines[:_HEADER_WITHIN_LINES]):
-        line = raw.decode("utf-8-sig", errors="replace")
-        for separator in _SEPARATORS:
-            try:
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    texts = [
+        raw.decode("utf-8-sig", errors="replace") + "\n" for raw in lines[:_HEADER_WITHIN_LINES]
+    ]
+    for number, line in enumerate(texts):
+        for separator in separators:
+            try:  # a heading may run over several lines
+                cells = next(csv.reader(texts[number:], delimiter=separator, skipinitialspace=True))
             except csv.Error:
                 continue
-            if any(set(header) <= set(map(plain_name, cells)) for header in headers):
+            plain = set(map(plain_name, cells))
+            if header := next((header for header in headers if set(header) <= plain), None):
                 before = b"".join(above + line_end for above in lines[:number])
                 style = Style(
                     separator,
-                    "\r" * line.endswith("\r") + line_end.decode(),
+                    "\r" * line.endswith("\r\n") + line_end.decode(),
                     separator != "," and _has_decimal_commas(start, separator),
-                    before or codecs.BOM_UTF8 * raw.startswith(codecs.BOM_UTF8),
+                    before or codecs.BOM_UTF8 * start.startswith(codecs.BOM_UTF8),
                 )
-                return Sheet(path, _names(cells), cells, style, number, f"{separator} " in line)
-    expected = " or ".join(", ".join(header) for header in headers)
-    raise MainCharacterError(f'{path}: expected a "CSV UTF-8" file with the columns {expected}')
+                is_padded, key = f"{separator} " in re.sub('"[^"]*"', "", line), next(iter(header))
+                return Sheet(path, _names(cells), cells, style, number, is_padded, key)
+    return None
 
 
 def as_csv(
@@ -197,9 +267,17 @@ def as_csv(
         separator=style.separator,
         line_terminator=style.line_end,
         decimal_comma=style.decimal_comma,
-        float_scientific=False,
     )
     return buffer.getvalue()
+
+
+def _with_totals_emptied(table: pl.DataFrame, key: str) -> pl.DataFrame:
+    """Only among file names is `Total` sure to be none."""
+    is_file = table[key].str.contains(_EXTENSION)
+    if is_file.all() or not is_file.any():
+        return table
+    is_total = ~is_file & table[key].str.contains(_TOTAL)
+    return table.select(pl.when(~is_total.fill_null(False)).then(pl.all()))
 
 
 def _guarded(cells: pl.Series) -> pl.Series:

@@ -18,7 +18,7 @@ from maincharacter.base.files import naming_failures, sole_writer
 from maincharacter.errors import MainCharacterError
 from maincharacter.formats.parquet import is_parquet, parts_of, read_parquet, write_parquet
 from maincharacter.formats.people import naming_table, read_part
-from maincharacter.formats.people_csv import REQUIRED, read_csv, write_csv
+from maincharacter.formats.people_csv import REQUIRED, read_csv, refuse_workbook, write_csv
 from maincharacter.formats.spreadsheet import Style, as_csv, find_sheet
 from maincharacter.version import __version__
 
@@ -107,6 +107,7 @@ class _Csv(_File):
     """Rows are appended to a file as we wrote it. One saved in another way is written whole."""
 
     def __init__(self, path: Path) -> None:
+        refuse_workbook(path)
         self.path = path
         if not path.exists():
             return
