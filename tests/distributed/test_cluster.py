@@ -127,3 +127,21 @@ def test_a_cluster_that_is_not_there_is_named(photos, tmp_path):
 def test_no_cluster_is_started_unasked(run, photos, tmp_path, address):
     status, _, message = run("detect", photos, "--ray", address, "--out", tmp_path / "a.parquet")
     assert status == 2 and "expected auto or HOST:PORT" in message
+
+
+@pytest.mark.parametrize(
+    ("nodes", "asked", "placed"),
+    [
+        ([], None, (64, 0)),
+        ([(16, 4)], None, (16, 0.25)),
+        ([(64, 1)], None, (8, 0.125)),
+        ([(6, 2), (6, 2)], None, (12, 0.3333)),
+        ([(16, 4)], 4, (4, 1)),
+        ([(2, 8)], None, (2, 1)),
+    ],
+)
+def test_workers_are_spread_over_the_gpus(nodes, asked, placed):
+    from maincharacter.jobs.cluster import placement
+
+    resources = [{"CPU": cores, "GPU": gpus} for cores, gpus in nodes]
+    assert placement(resources, {"CPU": 64}, asked) == placed

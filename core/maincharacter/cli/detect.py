@@ -1,6 +1,7 @@
 """`maincharacter detect`"""
 
 import argparse
+import sys
 from pathlib import Path
 
 from maincharacter.cli.options import Commands, add_command, add_engine_options, engine_settings
@@ -34,7 +35,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--quiet", action="store_true", help="show no progress bar")
 
 
-def run(options: argparse.Namespace) -> None:
+def run(options: argparse.Namespace) -> int:
     from maincharacter.jobs.job import detect
 
     summary = detect(
@@ -47,6 +48,10 @@ def run(options: argparse.Namespace) -> None:
         **engine_settings(options),
     )
     print(summary)
-    print(f"Table: {options.out} (method {summary.method}, detector {summary.detector})")
+    device = f", on {summary.device}" if summary.device and not options.ray else ""
+    print(f"Table: {options.out} (method {summary.method}, detector {summary.detector}{device})")
     if options.draw:
         print(f"Drawn photos: {options.draw}")
+    if summary.read_nothing:
+        print("maincharacter: no photo could be read", file=sys.stderr)
+    return int(summary.read_nothing)

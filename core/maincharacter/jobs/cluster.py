@@ -4,6 +4,7 @@ Workers only compute. The driver alone writes, so the workers of a killed run ca
 """
 
 import logging
+import math
 import os
 import pickle
 import socket
@@ -23,6 +24,8 @@ os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")  # each waits 40 s for a
 
 import ray
 import ray.data
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from setproctitle import setproctitle
 
 if TYPE_CHECKING:
     from maincharacter.jobs.worker import Runner, Task, Worker
@@ -30,15 +33,21 @@ if TYPE_CHECKING:
 _JOBS_PER_WORKER = 32  # so that few cores are idle while the last jobs finish
 _MIN_JOB_PHOTOS = 8
 _DEATHS_ALLOWED = 2
+_WORKERS_PER_GPU = 8  # each has its own copy of the models and of CUDA in the GPU's memory
+
+Resources = dict[str, float]
 
 
 @contextmanager
 def connect(
     address: str, make_worker: Callable[[], "Worker"], workers: int | None
 ) -> Iterator["Runner"]:
-    """Join a running cluster. `workers` is by default one for each of its cores."""
+    """Join a running cluster. `workers` is by default one for each of its cores.
+
+    Where the runtime can use GPUs, the workers are spread evenly over those.
+    """
     # Ray logs the command line, where a URL can hold credentials.
-    ray._raylet.setproctitle("maincharacter detect")  # type: ignore[attr-defined]
+    setproctitle("maincharacter detect")
     try:
         if address != "auto":  # a refusal at once, where Ray would keep trying
             host, _, port = address.rpartition(":")
@@ -49,10 +58,11 @@ def connect(
     try:
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         ray.data.DataContext.get_current().enable_progress_bars = False
-        if not (workers := workers or int(ray.cluster_resources().get("CPU", 0))):
+        workers, gpu_share = placement(_gpu_nodes(), ray.cluster_resources(), workers)
+        if not workers:
             raise MainCharacterError(f"the Ray cluster at {address} has no cores; give --workers")
         # By reference, since Ray Data logs an operator's arguments.
-        yield partial(_run, [ray.put(pickle.dumps(make_worker))], workers)
+        yield partial(_run, [ray.put(pickle.dumps(make_worker))], workers, gpu_share)
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         raise MainCharacterError(f"the Ray cluster at {address} failed: {cause}") from error
@@ -60,7 +70,45 @@ def connect(
         ray.shutdown()
 
 
-def _run(setup: list[Any], workers: int, task: "Task", backlog: Backlog) -> Iterator[Any]:
+def placement(
+    gpu_nodes: list[Resources], cluster: Resources, workers: int | None
+) -> tuple[int, float]:
+    """How many workers to start, and each one's share of a GPU.
+
+    Ray fills one GPU before it uses the next, so the shares must add up to all of them.
+    """
+    if not gpu_nodes:
+        return workers or int(cluster.get("CPU", 0)), 0
+    room = [min(node["CPU"], node["GPU"] * _WORKERS_PER_GPU) for node in gpu_nodes]
+    on_each = max(places / node["GPU"] for places, node in zip(room, gpu_nodes, strict=True))
+    if workers:
+        on_each = workers / sum(node["GPU"] for node in gpu_nodes)
+    # Ray counts in ten-thousandths.
+    return workers or int(sum(room)), 10_000 // math.ceil(on_each) / 10_000
+
+
+def _gpu_nodes() -> list[Resources]:
+    """The nodes that have cores and GPUs, and a runtime for those."""
+    nodes = [
+        node
+        for node in ray.nodes()
+        if node["Alive"] and node["Resources"].get("GPU") and node["Resources"].get("CPU")
+    ]
+    ask = ray.remote(num_cpus=0)(_wants_gpu)
+    places = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes)
+    answers = ray.get([ask.options(scheduling_strategy=place).remote() for place in places])
+    return [node["Resources"] for node, wants in zip(nodes, answers, strict=True) if wants]
+
+
+def _wants_gpu() -> bool:
+    from maincharacter.models.runtime import wants_gpu
+
+    return wants_gpu()
+
+
+def _run(
+    setup: list[Any], workers: int, gpu_share: float, task: "Task", backlog: Backlog
+) -> Iterator[Any]:
     """Ray Data starts a dead worker again, and gives its jobs out again."""
     if not backlog:
         return
@@ -73,6 +121,7 @@ def _run(setup: list[Any], workers: int, task: "Task", backlog: Backlog) -> Iter
         fn_constructor_args=(setup, pickle.dumps(task), attempts),
         compute=ray.data.ActorPoolStrategy(size=min(workers, len(jobs))),
         num_cpus=1,
+        num_gpus=gpu_share,
     )
     waiting = set(range(len(jobs)))
     batches: Any = results.iter_batches(batch_size=None, batch_format="pyarrow")

@@ -15,6 +15,7 @@ from maincharacter.jobs.inventory import IS_STOPGAP, lacks_cues
 from maincharacter.jobs.worker import Runner, Worker
 from maincharacter.photos.archive import Archive
 from maincharacter.photos.identity import Changes, compare
+from maincharacter.photos.kinds import Skipped
 from maincharacter.table.columns import first_of
 
 CHANGED, FAILED, FELL_BACK, LACKS_ROWS = "changed", "failed", "fell back", "lacks rows"
@@ -31,6 +32,7 @@ class Plan:
         to_measure: photos whose stored detections need more cues.
         total: photos that the table will have.
         lacked: photos that it should have had, and did not.
+        skipped: the files that were not taken for photos.
     """
 
     listed: Backlog
@@ -44,6 +46,7 @@ class Plan:
     to_measure: Backlog
     total: int
     lacked: int
+    skipped: Skipped
 
 
 def make_plan(
@@ -58,7 +61,8 @@ def make_plan(
     """`stored` is the store's inventory."""
     listed = Backlog(_passing(map(Entry._make, archive.photos()), "Listing", progress))
     if not listed:
-        raise MainCharacterError(f"{archive}: no photos found")
+        others = f". {archive.skipped}" if archive.skipped else ""
+        raise MainCharacterError(f"{archive}: no photos found{others}")
     names = pl.concat(pl.Series("photo", [e.name for e in job]) for job in listed.jobs())
     found = _hashed(listed, names, stored, run, progress)
     changes = compare(stored, found)
@@ -99,6 +103,7 @@ def make_plan(
         to_measure=listed.select(names.is_in(to_measure.implode())),
         total=len(names) + len(gone) - len(pruned),
         lacked=max(0, expected - stored.height),
+        skipped=archive.skipped,
     )
 
 

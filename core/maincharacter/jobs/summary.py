@@ -11,6 +11,8 @@ from maincharacter.engine import Engine
 from maincharacter.formats.people import read_part
 from maincharacter.jobs.plan import CHANGED, FELL_BACK, LACKS_ROWS, Plan
 from maincharacter.jobs.stores import Store
+from maincharacter.models.runtime import devices_in_use
+from maincharacter.photos.kinds import Skipped
 from maincharacter.table.columns import per_photo
 
 _NAMED = 5
@@ -32,6 +34,8 @@ class Summary:
         redetected, measured, rescored: how many stored photos got a better detector, more cues, or
             the roles of today's model.
         total: photos in the table.
+        skipped: the files that were not taken for photos.
+        device: where this machine runs the models, such as `CPU` or `CUDA`.
     """
 
     photos: int = 0
@@ -56,6 +60,8 @@ class Summary:
     total: int = 0
     method: str = ""
     detector: str = ""
+    skipped: Skipped = field(default_factory=Skipped)
+    device: str = ""
 
     @classmethod
     def of_run(cls, store: Store, plan: Plan, engine: Engine, rescored: int) -> Self:
@@ -76,6 +82,8 @@ class Summary:
             total=plan.total,
             method=engine.profile.method,
             detector=engine.detector.name,
+            skipped=plan.skipped,
+            device=devices_in_use(),
         )
         done = pl.Series([*plan.changes.new, *plan.again], dtype=pl.String).implode()
         hashes = []
@@ -106,6 +114,10 @@ class Summary:
         self.failures += [f"{photo}: {error}" for photo, error in named["photo", "error"].rows()]
         return self
 
+    @property
+    def read_nothing(self) -> bool:
+        return self.unreadable == self.photos > 0 and not self.done_before
+
     def __str__(self) -> str:
         counts = (
             f"{self.photos} photos: {self.main_characters} main and "
@@ -135,6 +147,8 @@ class Summary:
             "were not drawn": self.not_drawn,
         }
         lines += [_sentence(what, photos) for what, photos in said.items() if photos]
+        if self.skipped:
+            lines.append(str(self.skipped))
         if self.total and self.total != self.photos:
             lines.append(f"The table has {self.total} photos.")
         return "\n".join(lines)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from maincharacter.base.extras import require_extra
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
@@ -19,13 +19,14 @@ from maincharacter.photos.finding import (
     Source,
     absolute,
     common_folder,
-    is_photo_name,
     is_url,
     photos_below,
     printable,
     walk,
 )
+from maincharacter.photos.kinds import Skipped, is_photo_name
 from maincharacter.photos.pixels import MAX_FILE_BYTES, check_file_size
+from maincharacter.photos.web import listing_of
 
 _MAX_DEPTH = 64  # a web server can serve a folder that links to itself
 
@@ -34,6 +35,7 @@ class Archive(Protocol):
     """`str` of an archive is safe to show. `threads` per core hide the wait for its files."""
 
     threads: int
+    skipped: Skipped  # by the last call of `photos`
 
     def photos(self) -> Iterator[tuple[str, str]]:
         """The name of each photo, and the key that `source` takes."""
@@ -45,13 +47,21 @@ class Archive(Protocol):
 
 
 def open_archive(paths: Sequence[str]) -> Archive:
-    paths = [path.removeprefix("file://") for path in paths]
+    paths = [_file_of(path) if path[:7].lower() == "file://" else path for path in paths]
     if not any(map(is_url, paths)):
         return _Folders(paths)
     if len(paths) > 1:
         raise MainCharacterError("a URL must be the only PATH; name the folder that holds them all")
     require_extra("ray", "fsspec")
     return _Url(paths[0])
+
+
+def _file_of(url: str) -> str:
+    from urllib.request import url2pathname
+
+    path = re.sub(r"(?i)^file://(localhost(?=/))?", "", url)
+    is_share = os.name == "nt" and not re.match(r"/|[A-Za-z]:", path)
+    return url2pathname(f"//{path}" if is_share else path)
 
 
 def without_credentials(url: str) -> str:
@@ -67,12 +77,15 @@ class _Folders:
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = absolute(paths)
         self._root = common_folder(self._paths)
+        self.skipped = Skipped()
 
     def __str__(self) -> str:
         return ", ".join(map(str, self._paths))
 
     def photos(self) -> Iterator[tuple[str, str]]:
-        return ((printable(key), key) for key in photos_below(self._root, self._paths))
+        self.skipped = Skipped()
+        keys = photos_below(self._root, self._paths, self.skipped)
+        return ((printable(key), key) for key in keys)
 
     def source(self, name: str, key: str) -> Source:
         return Source(name, self._root / key)
@@ -86,19 +99,20 @@ class _Url:
     threads = 4
 
     def __init__(self, url: str) -> None:
-        self._url = url
+        self._url, self.skipped = url, Skipped()
 
     def __str__(self) -> str:
         return without_credentials(self._url)
 
     def photos(self) -> Iterator[tuple[str, str]]:
         files, root = self._open()
-        is_web = "https" in files.protocol
+        self.skipped = Skipped()
         last = self._url.partition("::")[0].partition("?")[0].rpartition("/")[2]
-        keys = [""] if is_photo_name(last) else walk(partial(self._listing, files, root))
-        for key in keys:
-            name = key or last
-            yield printable(unquote(name, errors="surrogateescape") if is_web else name), key
+        if is_photo_name(last):
+            yield printable(unquote(last, errors="surrogateescape") if _is_web(files) else last), ""
+        else:
+            for key in walk(partial(self._listing, files, root), self.skipped):
+                yield printable(key), key
 
     def source(self, name: str, key: str) -> Source:
         return Source(name, partial(self._read, key))
@@ -115,16 +129,18 @@ class _Url:
             return url_to_fs(self._url)  # fsspec keeps one connection for each thread
 
     def _listing(self, files: Any, root: str, below: str) -> Listing:
-        folder = _join(root, below)
+        folder = _address(files, root, below)
         if below.count("/") > _MAX_DEPTH:
             raise MainCharacterError(f"{self}: has more than {_MAX_DEPTH} levels of folders")
         with _naming_failures(MainCharacterError, f"{_join(str(self), below)}: cannot list"):
+            if _is_web(files):  # fsspec's own listing misreads many links
+                return listing_of(files.cat_file(folder), folder)
             listing = {
                 entry["name"].removeprefix(_join(folder, "")).strip("/"): entry["type"]
                 for entry in files.ls(folder, detail=True)
             }
             files.invalidate_cache()
-        # The others are the folder itself, and a page's links to other places.
+        # The folder itself may be listed too.
         return {
             name: kind == "directory" for name, kind in listing.items() if name and "/" not in name
         }
@@ -132,9 +148,21 @@ class _Url:
     def _read(self, key: str) -> bytes:
         with _naming_failures(UnreadablePhoto, "cannot fetch"):
             files, root = self._open()
-            data = files.cat_file(_join(root, key) if key else root, 0, MAX_FILE_BYTES + 1)
+            address = _address(files, root, key) if key else root
+            data = files.cat_file(address, start=0, end=MAX_FILE_BYTES + 1)
         check_file_size(len(data))
         return data
+
+
+def _is_web(files: Any) -> bool:
+    return "https" in files.protocol
+
+
+def _address(files: Any, root: str, key: str) -> str:
+    if not _is_web(files):
+        return _join(root, key)
+    folder, mark, query = root.partition("?")
+    return _join(folder, quote(key, errors="surrogateescape")) + mark + query
 
 
 def _join(folder: str, name: str) -> str:

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from maincharacter.errors import MainCharacterError
+from maincharacter.photos.kinds import Skipped, photos_among
+from maincharacter.photos.kinds import is_photo_name as is_photo_name
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
     from PIL.Image import Image
 
-PHOTO_SUFFIXES = frozenset(
-    ".avif .bmp .gif .heic .heif .hif .jfif .jp2 .jpe .jpeg .jpg .mpo .png .tif .tiff .webp".split()  # noqa: SIM905
-)
 # Marks a folder of our drawn copies, which must never be taken for photos to score.
 DRAWN_MARKER = ".maincharacter-drawn"
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
@@ -33,11 +32,6 @@ class Source:
 
     name: str
     content: Content
-
-
-def is_photo_name(name: str) -> bool:
-    """Whether a file name is a photo's, and not that of a stray or a macOS `._` file."""
-    return not name.startswith("._") and os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES  # noqa: PTH122
 
 
 def is_url(path: str) -> bool:
@@ -74,7 +68,7 @@ def absolute(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return given
 
 
-def photos_below(root: Path, given: list[Path]) -> Iterator[str]:
+def photos_below(root: Path, given: list[Path], skipped: Skipped | None = None) -> Iterator[str]:
     """The photos in the `given` files and folders, by their paths from `root`."""
     known = set(given)
     for path in given:
@@ -82,29 +76,32 @@ def photos_below(root: Path, given: list[Path]) -> Iterator[str]:
             name = path.relative_to(root).as_posix()
             if path.is_dir():
                 prefix = "" if path == root else f"{name}/"
-                yield from (
-                    (prefix + key).rstrip("/") or "." for key in walk(partial(_listing, path))
-                )
+                keys = walk(partial(_listing, path), Skipped() if skipped is None else skipped)
+                yield from ((prefix + key).rstrip("/") or "." for key in keys)
             else:
                 yield name
 
 
-def walk(list_folder: Callable[[str], Listing | None], below: str = "") -> Iterator[str]:
+def walk(
+    list_folder: Callable[[str], Listing | None], skipped: Skipped, below: str = ""
+) -> Iterator[str]:
     """The photos of a folder or a URL, depth first and by name.
 
     Args:
         list_folder: lists `below`, which is empty or ends in a slash. A folder that it cannot list
             is given as a photo: reading it fails again, which gives it a row with the cause.
+        skipped: counts the other files.
     """
     if (listing := list_folder(below)) is None:
         yield below
     elif not (below and DRAWN_MARKER in listing):
-        for name, is_folder in sorted(listing.items()):
-            if not is_folder:
-                if is_photo_name(name):
-                    yield below + name
-            elif not is_skipped_folder(name):
-                yield from walk(list_folder, f"{below}{name}/")
+        names = sorted(listing)
+        photos = set(photos_among([name for name in names if not listing[name]], skipped))
+        for name in names:
+            if name in photos:
+                yield below + name
+            elif listing[name] and not is_skipped_folder(name):
+                yield from walk(list_folder, skipped, f"{below}{name}/")
 
 
 def common_folder(paths: list[Path]) -> Path:
