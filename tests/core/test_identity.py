@@ -134,6 +134,23 @@ def test_a_correction_outlives_a_photo_that_no_longer_shows_its_person(study, co
     assert photo["role", "model_role", "Note"].rows() == [("main", None, "-33.9")]
 
 
+def test_a_folder_saved_anew_continues_but_another_with_its_names_is_refused(photos, tmp_path, out):
+    names = ["admiral", "astronaut", "one-lead", "shared-lead"]
+    for folder in ("first", "second"):
+        (tmp_path / folder).mkdir()
+    for number, name in enumerate(names):
+        shutil.copy(photos / f"{name}.jpg", tmp_path / "first" / f"{number}.jpg")
+        Image.open(photos / f"{names[number - 2]}.jpg").save(tmp_path / "second" / f"{number}.jpg")
+    detect(tmp_path / "first", out)
+    before = out.read_bytes()
+    with pytest.raises(maincharacter.MainCharacterError, match="other photos by the same names"):
+        detect(tmp_path / "second", out)
+    assert out.read_bytes() == before
+    for file in (tmp_path / "first").iterdir():
+        Image.open(file).reduce(2).save(file)
+    assert len(detect(tmp_path / "first", out).changed) == 4
+
+
 def test_a_copy_is_a_photo_of_its_own(study, corrected):
     shutil.copy(study / "1990/one-lead.jpg", study / "copy.jpg")
     assert "1 photos are exact copies" in str(detect(study, corrected))

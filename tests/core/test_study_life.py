@@ -229,7 +229,5 @@ class Study(RuleBasedStateMachine):
 def test_a_study_stays_true(suffix, photos, people):
     run_state_machine_as_test(
         lambda: Study(suffix, photos, people),
-        settings=settings(
-            max_examples=int(__import__("os").environ.get("N", 10)), stateful_step_count=20
-        ),
+        settings=settings(max_examples=12, stateful_step_count=20),
     )

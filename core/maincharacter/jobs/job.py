@@ -19,6 +19,7 @@ from maincharacter.formats.draw import claim_folder, draw_all
 from maincharacter.formats.people import read_part, read_people
 from maincharacter.jobs.backlog import Entry
 from maincharacter.jobs.inventory import check_settings, continued, lacks_cues, take_inventory
+from maincharacter.jobs.likeness import check_same_collection
 from maincharacter.jobs.plan import Plan, make_plan
 from maincharacter.jobs.stores import Store, alike, open_store
 from maincharacter.jobs.summary import Summary
@@ -71,6 +72,7 @@ def detect(
         with _runner(archive, engine, settings, ray) as run:
             plan = make_plan(archive, stored, engine, run, store.may_be_cut, prune, progress)
             engine.expect(archive.source(*entry) for entry in plan.listed)
+            check_same_collection(store, stored.height, plan, archive, engine)
             if draw is not None:
                 claim_folder(Path(draw), (archive.source(*entry) for entry in plan.listed))
             stamps = run_columns(engine, settings, plan.total)
