@@ -50,7 +50,7 @@ def read_part(
         if only is None:
             return names
         to_upgrade = () if "model_role" in names else edits.READS
-        added = set(names) - own_columns(names, []).keys() if theirs else ()
+        added = set(names) - own_columns(set(names) - {"method"}, []).keys() if theirs else ()
         return {*REQUIRED, *only, *corrections.READS, *to_upgrade, *added}
 
     table = _typed((read_parquet if is_parquet(path) else read_csv)(path, wanted), path)
@@ -127,7 +127,7 @@ def _spelled(table: pl.DataFrame) -> pl.DataFrame:
     spelled = []
     for name in texts:  # most columns hold a few values, which are right already
         cells = pl.col(name).str.strip_prefix("./") if name == "photo" else pl.col(name)
-        if name in ("role", "model_role", "status", *VARIABLES):
+        if name in ("role", "model_role", "status", "detector_kind", *VARIABLES):
             cells = cells.str.strip_chars().str.to_lowercase()
         values = table.select(pl.col(name).unique())
         if not values.select(right := pl.when(cells != "").then(cells)).equals(values):

@@ -54,7 +54,10 @@ def own_columns(names: Collection[str], methods: Collection[str | None]) -> dict
     The names of other methods' columns, and of cues that it lacks, are free for the user.
     """
     sets = [s for s in map(get_cue_set, CUE_SETS) if not s.costly or s.stamp_column in names]
-    return _described(tuple(m for m in METHODS if m in methods), tuple(s.name for s in sets))
+    scored_by = tuple(name for name in METHODS if name in methods)
+    if "method" in names and not scored_by:  # no row says which, so any of them may have
+        scored_by = METHODS
+    return _described(scored_by, tuple(cue_set.name for cue_set in sets))
 
 
 def user_columns(people: pl.DataFrame) -> list[str]:
