@@ -66,6 +66,7 @@ def publisher(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setenv("MAINCHARACTER_MODELS", str(state.folder))
     monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=state.waits.append))
+    monkeypatch.setattr(weights, "POSE_URLS", weights.POSE_URLS[1:])  # only the hub is mirrored
     with serving(state) as address:
         monkeypatch.setenv("HF_ENDPOINT", f"http://{address}/")
         yield state
@@ -95,6 +96,13 @@ def test_the_next_address_is_tried_before_any_wait(publisher):
     urls = [f"http://127.0.0.1:{free_port()}/a", os.environ["HF_ENDPOINT"]]
     assert downloads.published_file("a.pt", weights.POSE_SHA256, urls).exists()
     assert not publisher.waits
+
+
+def test_a_mirror_comes_first_and_may_lack_the_file(publisher):
+    publisher.answers = [404, "whole"]
+    urls = [os.environ["HF_ENDPOINT"] + "own", f"{downloads.HUB}/mirrored"]
+    assert downloads.published_file("a.pt", weights.POSE_SHA256, urls).exists()
+    assert publisher.paths == ["/mirrored", "/own"]
 
 
 @pytest.mark.parametrize(

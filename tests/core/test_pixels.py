@@ -2,7 +2,6 @@
 
 import io
 import struct
-import zlib
 
 import cv2
 import numpy as np
@@ -114,6 +113,11 @@ FILES = {
     "JPEG XL": (saved(IMAGE, "JXL", lossless=True, effort=1), COLOUR),
     "JPEG XL in boxes": (saved(IMAGE, "JXL", lossless=True, effort=1, use_container=True), COLOUR),
     "16-bit PGM": (by_opencv(".pgm", deep(GREY)), GREY),
+    "Photoshop": (
+        struct.pack(">4sH6xHIIHH14x", b"8BPS", 1, 3, 192, 256, 8, 3)
+        + COLOUR.transpose(2, 0, 1).tobytes(),
+        COLOUR,
+    ),
     "grey with alpha": (saved(IMAGE.convert("LA"), "PNG"), GREY),
 }
 
@@ -214,6 +218,12 @@ def test_damaged_exif_is_passed_over(format, exif):
     assert distance(shown(saved(IMAGE, format, exif=b"Exif\0\0" + exif, quality=95)), COLOUR) < 4
 
 
+def test_an_avif_with_blanked_exif_keeps_its_rotation():
+    (exif := Image.Exif()).update({271: "Maker", 274: 3})
+    content = saved(IMAGE, "AVIF", exif=exif, quality=95, speed=10)
+    assert distance(shown(content.replace(b"MM\0*", bytes(4), 1)), COLOUR[::-1, ::-1]) < 4
+
+
 def test_an_orientation_holds_beside_a_damaged_tag():
     tags = struct.pack("<HHIHH", 274, 3, 1, 3, 0) + struct.pack("<HHI4s", 282, 2, 4, b"abc\0")
     exif = b"Exif\0\0II*\0\x08\0\0\0\x02\0" + tags + bytes(4)
@@ -245,7 +255,7 @@ def test_a_png_needs_only_its_pixels():
     texts.add_text("Comment", "x" * 2_000_000, zip=True)
     noted = saved(IMAGE, "PNG", dpi=(300, 300))
     damaged = noted.replace(struct.pack(">I", 11811), b"oops", 1)
-    assert zlib.crc32(damaged) != zlib.crc32(noted)
+    assert damaged != noted
     for content in (noted[:-12], noted[:-5], damaged, saved(IMAGE, "PNG", pnginfo=texts)):
         assert distance(shown(content), COLOUR) == 0
 

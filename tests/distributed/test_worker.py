@@ -9,7 +9,7 @@ import pytest
 
 from maincharacter import Engine, MainCharacterError
 from maincharacter.jobs.worker import PortableEngine, Worker
-from maincharacter.models.weights import models_folder
+from maincharacter.models.downloads import models_folder
 from maincharacter.photos.archive import open_archive
 
 

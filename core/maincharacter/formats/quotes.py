@@ -10,7 +10,7 @@ import numpy as np
 
 from maincharacter.errors import MainCharacterError
 
-_CHUNK = 1 << 24
+_CHUNK = 1 << 18  # small enough for the cache
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{1,3}\b")
 
 

@@ -83,7 +83,7 @@ def _download(path: Path, sha256: str, urls: Sequence[str]) -> list[str]:
         return ["HF_HUB_OFFLINE is set"]
     if mirror := os.environ.get("HF_ENDPOINT", "").rstrip("/"):
         mirrored = [mirror + url.removeprefix(HUB) for url in urls if url.startswith(f"{HUB}/")]
-        urls = mirrored or urls  # who names a mirror does not want other hosts asked
+        urls = [*mirrored, *(url for url in urls if not url.startswith(f"{HUB}/"))]
     failures: dict[str, _Failure] = {}
     for retry in count():
         for url in urls:

@@ -19,6 +19,8 @@ def mended(content: bytes) -> bytes | None:
     """A file with the same picture and less around it, or None if that would not help."""
     if content.startswith(b"\xff\xd8"):
         return _jpeg_with_end(content)
+    if content[4:8] == b"ftyp":  # AVIF keeps its rotation elsewhere, so its EXIF can go unnamed
+        return re.sub(rb"(infe.{8,10})Exif", rb"\1none", content, count=1, flags=re.S)
     return _plain_png(content) if content.startswith(_PNG_START) else None
 
 

@@ -30,6 +30,7 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_DAMAGE = (OSError, RuntimeError, SyntaxError, ValueError)
 Result = TypeVar("Result")
 
 
@@ -86,10 +87,10 @@ class Photo:
         with _naming_decode_failures():
             try:
                 return read()
-            except (OSError, SyntaxError, ValueError):
+            except _DAMAGE:
                 if not isinstance(self._data, Image.Image):
                     self._data.seek(0)
-                    with suppress(OSError, SyntaxError, ValueError):  # the first cause is the truer
+                    with suppress(*_DAMAGE):  # the first cause is the truer
                         if content := mended(self._data.read()):
                             self._data = io.BytesIO(content)
                             return read()
