@@ -142,6 +142,10 @@ def test_a_variable_coded_on_part_of_the_sample_is_not_corrected():
     assert "the labels code it on only" in study.uncorrected["Uniform=soldier"]
 
 
+def test_a_variable_that_nobody_coded_is_named():
+    assert "values of Uniform, out doors" in Study.of(TABLE, codebook=CODEBOOK).notices()[0]
+
+
 def test_correct_keeps_a_tied_value_and_lists_one_that_it_overrules():
     first = only(LABELS, SAMPLE.rows["photo"][:1])
     table = TABLE.with_columns(Uniform=pl.when(person=1).then(pl.lit("civilian")))

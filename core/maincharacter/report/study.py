@@ -126,6 +126,11 @@ class Study:
                 f"The table lacks {count:,} of the photos that it should have: their rows were "
                 "deleted, or its run was cut short. They are in no figure. detect adds them again."
             )
+        counted = [topic.variable for topic in self.topics]
+        if absent := [
+            v.name for v in self.collection.variables if v.is_closed and v not in counted
+        ]:
+            notices.append(f"Neither the table nor the labels have values of {', '.join(absent)}.")
         return notices + self.metadata.notices()
 
 
