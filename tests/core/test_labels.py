@@ -204,3 +204,15 @@ def test_boxes_from_0_to_1_need_their_frame(tmp_path):
         read(tmp_path, "photo,role,x1,y1,x2,y2\na.jpg,main,0.1,0.2,0.3,0.4\n")
     framed = read(tmp_path, "photo,role,x1,y1,x2,y2,width,height\na.jpg,main,0.1,0.2,0.3,0.4,1,1\n")
     assert framed.people.height == 1
+
+
+def test_coco_with_numbers_as_text(tmp_path):
+    box = {"image_id": 1, "category_id": 1, "bbox": ["10", "20", "30", "40"], "iscrowd": "0"}
+    content = {
+        "images": [{"id": 1, "file_name": "a.jpg", "clear": "false"}],
+        "categories": [{"id": 1, "name": "main"}],
+        "annotations": [box | {"votes": ["1", "0"]}],
+    }
+    labels = read(tmp_path, content, "labels.json")
+    assert labels.people.select("x2", "votes", "voters").rows() == [(40, 1, 2)]
+    assert labels.reviews["clear"].to_list() == [False]

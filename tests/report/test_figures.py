@@ -115,6 +115,11 @@ def test_no_year_is_pooled_and_other_pooled_groups_are_named():
     assert days.pooled == [f"day {day}" for day in range(30, 41)]
 
 
+def test_spellings_of_one_value_are_one_group():
+    values = pl.Series(["Späť A", "Späť A", "späť  a", "Spa\u0308t\u030c A", "B"])
+    assert Grouping.of("", values).labels == ["B", "Späť A"]
+
+
 def test_long_names_stay_distinct():
     names = [f"{'Archive ' * 20}{word}{' of photographs' * 20}" for word in ("east", "west")]
     east, west = distinct(names, 60)

@@ -13,6 +13,7 @@ from maincharacter.errors import MainCharacterError
 from maincharacter.labels.base import KEY, Labels, as_codes, require_roles, role_of
 from maincharacter.labels.label_studio import photo_name
 from maincharacter.labels.names import ROBOFLOW_NAME, STUDIO_NAME
+from maincharacter.table.corrections import YES
 
 Json = dict[str, Any]
 _OVERHANG = 1.05  # boxes are drawn a little past the edge of a photo
@@ -34,7 +35,7 @@ def read_coco(coco: Json, annotator: str, main_label: str | None = None) -> Labe
     for box in coco["annotations"]:
         if box["image_id"] not in images or box["category_id"] not in roles:
             raise MainCharacterError(f"annotation {box.get('id')} has an unknown image or category")
-        if roles[box["category_id"]] is None or box.get("iscrowd"):
+        if roles[box["category_id"]] is None or _is_yes(box.get("iscrowd")):
             left_out["boxes of crowds or with other labels"] += 1
         else:
             boxes[box["image_id"]].append(box)
@@ -59,7 +60,7 @@ def read_coco(coco: Json, annotator: str, main_label: str | None = None) -> Labe
                 "annotator": str(named or unnamed),
                 "width": float(image.get("width") or 0) or None,
                 "height": float(image.get("height") or 0) or None,
-                "clear": image.get("clear"),
+                "clear": _is_yes(image.get("clear")),
                 "exported_as": _exported_as(file, from_studio),
                 "codes": _codes(image),
             }
@@ -99,13 +100,22 @@ def _with_people(labels: Labels, drawn: list[list[Json]], roles: dict[Any, str |
     people = reviews.select(KEY)[review].with_columns(
         *as_codes(codes),
         role=pl.Series([roles[box["category_id"]] for box in boxes], dtype=pl.String),
-        votes=pl.Series([None if given is None else sum(given) for given in votes], dtype=pl.Int64),
+        votes=pl.Series(
+            [None if given is None else sum(map(int, given)) for given in votes], dtype=pl.Int64
+        ),
         voters=pl.Series(
             [None if given is None else len(given) for given in votes], dtype=pl.Int64
         ),
         **dict(zip(CORNERS, np.hstack([starts, starts + turned]).T, strict=True)),
     )
     return Labels.of(reviews, people, labels.left_out)
+
+
+def _is_yes(value: object) -> bool | None:
+    """Some tools write numbers and truth values as text."""
+    if isinstance(value, str):
+        return value.strip().lower() in YES
+    return None if value is None else bool(value)
 
 
 def _codes(entry: Json) -> Json:

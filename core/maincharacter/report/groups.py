@@ -42,12 +42,11 @@ class Grouping:
 
     @classmethod
     def of(cls, name: str, values: pl.Series) -> Self:
+        values = _in_one_spelling(values)
         years: dict[str, float] = {}
         if time := timeline(values.drop_nulls().unique().to_list()):
             values, years = values.replace(time.periods), time.years
-        counts = values.drop_nulls().rename("value").value_counts()
-        by_size = counts.sort("count", "value", descending=[True, False])["value"]
-        others = [value for value in by_size if value not in years]
+        others = [value for value in by_frequency(values) if value not in years]
         pooled = others[MAX_GROUPS - 1 :] if len(others) > MAX_GROUPS else []
         kept = [*years, *in_order(others[: len(others) - len(pooled)])]
         places = dict.fromkeys(pooled, len(kept)) | {label: at for at, label in enumerate(kept)}
@@ -77,6 +76,18 @@ class Grouping:
     @property
     def sizes(self) -> Ints:
         return np.bincount(self.number[self.number >= 0], minlength=len(self.labels))
+
+
+def by_frequency(values: pl.Series) -> list[str]:
+    counts = values.drop_nulls().rename("value").value_counts()
+    return counts.sort("count", "value", descending=[True, False])["value"].to_list()
+
+
+def _in_one_spelling(values: pl.Series) -> pl.Series:
+    """Values that differ only in letter case or spacing, in the most common of their spellings."""
+    values = values.str.replace_all(r"\s+", " ").str.normalize("NFC")
+    spellings, first = by_frequency(values), dict[str, str]()
+    return values.replace({word: first.setdefault(word.casefold(), word) for word in spellings})
 
 
 def make_groupings(columns: Mapping[str, pl.Series], cross: Sequence[str] = ()) -> list[Grouping]:

@@ -11,6 +11,7 @@ from maincharacter.evaluation.estimation import Kinds, Sums
 from maincharacter.labels.base import CODE
 from maincharacter.labels.variables import PHOTO, Variable
 from maincharacter.report.collection import View
+from maincharacter.report.groups import by_frequency
 
 PHOTOS, MAINS, SIDES = "photos", "main characters", "side characters"
 _MAX_OTHER_VALUES = 3
@@ -77,9 +78,7 @@ def variable_topics(variables: list[Variable], views: list[View]) -> list[Topic]
         tables = [view.photos if variable.describes == PHOTO else view.people for view in views]
         if not (found := [table[name] for table in tables if name in table]):
             continue
-        counts = pl.concat(found).drop_nulls().rename("value").value_counts()
-        by_count = counts.sort("count", "value", descending=[True, False])["value"]
-        others = [value for value in by_count if value not in variable.values]
+        others = [value for value in by_frequency(pl.concat(found)) if value not in variable.values]
         values = [*variable.values, *others[:_MAX_OTHER_VALUES]]
         plain = variable.name.replace("_", " ")
         title = _TITLES.get(variable.name, plain[0].upper() + plain[1:])

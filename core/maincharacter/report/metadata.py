@@ -71,7 +71,7 @@ class Metadata:
             raise MainCharacterError(
                 f"{found.source}: {found.repeated[name]} has two values of {heading}"
             )
-        return found.columns[name].str.replace_all(r"\s+", " ")
+        return found.columns[name]
 
     def notices(self) -> list[str]:
         if not (names := self.unmatched):

@@ -151,12 +151,15 @@ def study_tables(study: Study) -> dict[str, dict[str, Field]]:
             else:
                 yield cells.name, Field(cells, described[cells.name], _VALUES.get(cells.name, {}))
 
-    of_photos, of_people = dict(fields(photos)), dict(fields(people))
+    # Programs may count the columns of photos, so those that a study may lack come last.
+    last = pl.selectors.matches(f"^({CODE}|{USER}|sampl|reviewer$)")
+    of_photos, of_people = dict(fields(photos.drop(last))), dict(fields(people))
     for grouping in (each for each in study.groupings if not each.parts):
         cells = grouping.values.extend_constant(None, photos.height - len(grouping.values))
         name, meaning = names.of(f"by {grouping.name}"), f"The photo's group: {grouping.name}"
         of_photos[name] = _users(cells, meaning)
         of_people[name] = _users(cells.gather(people["photo_number"]), meaning)
+    of_photos |= fields(photos.select("photo_number", last))
     for heading, cells in study.metadata.columns.items():
         name = names.of(heading, f"metadata:{heading}")
         of_photos[name] = _users(cells, f"The metadata's column {heading}")
