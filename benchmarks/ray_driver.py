@@ -48,6 +48,8 @@ def unchanged(_: object, backlog: Backlog) -> Iterator[pl.DataFrame]:
 
 
 class MadeUpArchive:
+    skipped = None
+
     def __init__(self, count: int) -> None:
         self._count = count
 

@@ -179,6 +179,13 @@ def test_a_photo_that_another_replaced_gets_its_rows_back_on_returning(study, co
     assert detect(study, corrected).photos == 0 and leads(corrected, "back.jpg") == 2
 
 
+@pytest.mark.parametrize("paths", [["1991"], ["1990/admiral.jpg", "1991"]])
+def test_photos_that_a_narrower_path_leaves_out_are_not_pruned(study, corrected, paths):
+    (study / "1991/nobody.jpg").unlink()
+    summary = detect([study / path for path in paths], corrected, prune=True)
+    assert summary.pruned == ["1991/nobody.jpg"] and leads(corrected, "1990/one-lead.jpg") == 2
+
+
 def test_photos_in_a_folder_that_cannot_be_listed_are_not_pruned(study, corrected, monkeypatch):
     import os
 

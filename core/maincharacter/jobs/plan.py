@@ -14,7 +14,7 @@ from maincharacter.jobs.backlog import Backlog, Entry
 from maincharacter.jobs.inventory import IS_STOPGAP, lacks_cues
 from maincharacter.jobs.worker import Runner, Worker
 from maincharacter.photos.archive import Archive
-from maincharacter.photos.identity import Changes, compare
+from maincharacter.photos.identity import Changes, compare, current_hash
 from maincharacter.photos.kinds import Skipped
 from maincharacter.table.columns import first_of
 
@@ -83,13 +83,19 @@ def make_plan(
     is_readable = pl.col("failed") | ~pl.col("photo").is_in(
         found.filter(pl.col("content_hash").is_null())["photo"].implode()
     )
-    present = present.filter(is_readable).with_columns(reason=first_of(reasons))
+    present = present.select(
+        "photo",
+        reason=pl.when(is_readable).then(first_of(reasons)),
+        lacking=is_readable & lacks_cues(engine),
+    )
+    settled = present.filter(pl.col("reason").is_null())["photo"]
     again = dict(present.select("photo", "reason").drop_nulls().iter_rows())
-    to_measure = present.filter(pl.col("reason").is_null() & lacks_cues(engine))["photo"]
+    to_measure = present.filter(pl.col("reason").is_null() & pl.col("lacking"))["photo"]
 
     last = stored.tail(1).filter(pl.col("found") == pl.col("last"), reasons[LACKS_ROWS])["photo"]
     cut = renamed.get(last[0], last[0]) if may_be_cut and len(last) else None
-    pruned = _surely_gone(gone, found) if prune else []
+    lost = _surely_gone(archive, stored, found, changes) if prune else []
+    pruned = [renamed.get(name, name) for name in lost]
     expected = stored.select(pl.col("table_photos").max()).item() or 0
     return Plan(
         listed,
@@ -99,7 +105,7 @@ def make_plan(
         cut if cut in again else None,
         gone,
         pruned,
-        to_detect=listed.select(names.is_in([*changes.new, *again])),
+        to_detect=listed.select(~names.is_in(settled.implode())),
         to_measure=listed.select(names.is_in(to_measure.implode())),
         total=len(names) + len(gone) - len(pruned),
         lacked=max(0, expected - stored.height),
@@ -140,10 +146,25 @@ def _making_way(gone: list[str], names: pl.Series, stored: pl.Series) -> dict[st
     }
 
 
-def _surely_gone(gone: list[str], found: pl.DataFrame) -> list[str]:
-    """Not those below a folder that cannot be listed, which is found as an unreadable photo."""
+def _surely_gone(
+    archive: Archive, stored: pl.DataFrame, found: pl.DataFrame, changes: Changes
+) -> list[str]:
+    """Not those that a narrower path only left out, nor those in a folder that cannot be listed."""
     closed = tuple(f"{name}/" for name in found.filter(pl.col("content_hash").is_null())["photo"])
-    return [name for name in gone if not name.startswith(closed)]
+    levels = {0} | {
+        old.count("/") - new.count("/")
+        for old, new in changes.moved.items()
+        if old.endswith(f"/{new}")
+    }
+    gone = stored.filter(pl.col("photo").is_in(changes.gone)).select("photo", "content_hash")
+
+    def is_there(name: str, digest: str | None) -> bool:
+        places = (archive.source(name, "../" * up + name) for up in levels)
+        return name.startswith(closed) or (
+            digest is not None and digest in map(current_hash, places)
+        )
+
+    return [name for name, digest in gone.iter_rows() if not is_there(name, digest)]
 
 
 def _passing(

@@ -141,7 +141,7 @@ class Summary:
             "had fallen back to the face detector, and were done again": self.redetected,
             "were given more cues, without detecting again": self.measured,
             "had an earlier model's roles, and were rescored. Corrections are kept": self.rescored,
-            "are gone. Their rows are kept, and --prune takes them out": kept,
+            "were not found. Their rows are kept; if they are gone, --prune takes them out": kept,
             "are gone, and their rows were taken out": self.pruned,
             "are exact copies of others, and count as photos of their own": self.copies,
             "were not drawn": self.not_drawn,

@@ -47,13 +47,12 @@ def compare(stored: pl.DataFrame, found: pl.DataFrame) -> Changes:
         pl.col("content_hash_right").is_null()
         | (pl.col("content_hash") == pl.col("content_hash_right"))
     )
-    old, new = (
-        dict(table.join(stayed, on="photo", how="anti", maintain_order="left").iter_rows())
-        for table in (stored, found)
+    lost, extra = (
+        t.join(stayed, on="photo", how="anti", maintain_order="left") for t in (stored, found)
     )
-
-    if not old:
-        return Changes({}, {}, list(new), [])
+    if not lost.height:
+        return Changes({}, {}, extra["photo"].to_list(), [])
+    old, new = dict(lost.iter_rows()), dict(extra.iter_rows())
 
     def take(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
         taken = {}
