@@ -170,3 +170,21 @@ def test_a_workbook_that_cannot_be_used_names_the_cause(tmp_path, monkeypatch):
 def test_a_quoted_empty_cell_is_empty_and_a_typographic_minus_is_a_minus(tmp_path):
     (path := tmp_path / "a.csv").write_bytes('"photo","x1","note"\n"a.jpg","\u22122",""\n'.encode())
     assert find_sheet(path, ["photo"]).read({"x1": pl.Float64}).rows() == [("a.jpg", -2, None)]
+
+
+@pytest.mark.parametrize("style", [{}, {"separator": ";", "decimal_comma": True}])
+def test_results_as_r_writes_them(run, photos, people, tmp_path, style):
+    """Row numbers come first, text is quoted, and empty cells are NA."""
+    numbered = people.with_row_index("", 1).with_columns(country=pl.lit("NA"))
+    kept, path = numbered.filter(pl.col("photo") != "nobody.jpg"), tmp_path / "people.csv"
+    kept.write_csv(path, null_value="NA", quote_style="non_numeric", **style)
+    assert read_people(path, only=[])["reviewer"].count() == 0
+    assert run("detect", photos, "--out", path)[1].startswith("1 photos")
+    table = read_people(path).sort("photo", maintain_order=True)
+    assert table.select(people.columns).equals(people)
+    assert table["country"].count() == kept.height
+
+
+def test_a_reviewer_may_have_the_initials_na(people, tmp_path):
+    write_people(people.with_columns(reviewer=pl.lit("NA")), tmp_path / "people.csv")
+    assert read_people(tmp_path / "people.csv")["reviewer"].unique().to_list() == ["NA"]

@@ -9,7 +9,7 @@ import polars as pl
 from maincharacter.base.columns import CORNERS, schema
 from maincharacter.base.files import replacing
 from maincharacter.errors import MainCharacterError
-from maincharacter.formats.spreadsheet import Sheet, Style, as_csv, find_sheet
+from maincharacter.formats.spreadsheet import NA, Sheet, Style, as_csv, find_sheet
 from maincharacter.formats.workbook import WORKBOOK_SUFFIXES
 from maincharacter.table.columns import own_columns, user_columns
 
@@ -31,6 +31,7 @@ def read_csv(
     table = sheet.read(
         types, [key for key, name in names.items() if key in chosen or name in chosen], rows
     )
+    table = _without_na(table, sheet, types)
     _refuse_remarks(table, path)
     return table.rename({key: names[key] for key in table.columns})
 
@@ -62,6 +63,17 @@ def refuse_workbook(path: Path) -> None:
     """Writing one would lose its formulas, formats and other worksheets."""
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise MainCharacterError(f"{path}: workbooks are only read; name a .csv or .parquet")
+
+
+def _without_na(table: pl.DataFrame, sheet: Sheet, ours: Collection[str]) -> pl.DataFrame:
+    """R's empty cells, in our own columns. Where it stands alone, NA is a reviewer's initials."""
+    texts = (name for name in ours if name != "photo" and table.schema.get(name) == pl.String)
+    marked = [name for name in texts if (table[name] == NA).any()]
+    if marked == ["reviewer"] and not any(
+        NA in row for row in sheet.read({}, {*ours} - {"reviewer"}, _ROWS_FOR_METHOD).rows()
+    ):
+        return table
+    return table.with_columns(pl.col(marked).replace(NA, None))
 
 
 def _refuse_remarks(table: pl.DataFrame, path: Path) -> None:

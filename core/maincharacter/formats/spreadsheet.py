@@ -19,6 +19,7 @@ from maincharacter.formats.workbook import is_workbook, worksheets
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_BYTES, _HEADER_WITHIN_LINES = 1 << 18, 30
 _LIKE_THOUSANDS = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
+NA = "NA"  # as R writes an empty cell
 FORMULA_START = r"^[\s=+\-@]"
 _NUMBER = r"^[+-]?\d*[.,]?\d+([eE][+-]?\d+)?$"
 _EXTENSION = r"\.[A-Za-z]\w{1,3}\s*$"
@@ -162,7 +163,8 @@ class Sheet:
             (c.str.contains(r"^-?\d+,\d+$") & ~c.str.contains(_LIKE_THOUSANDS)).any() for c in cells
         )
         return table.with_columns(
-            self._numbers(c.replace("", None), types[c.name], has_decimal_comma) for c in cells
+            self._numbers(c.replace(["", NA], None), types[c.name], has_decimal_comma)
+            for c in cells
         )
 
     def _numbers(
