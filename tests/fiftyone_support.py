@@ -5,6 +5,7 @@ Child processes inherit the settings. Until `mongodb` has started, FiftyOne cann
 """
 
 import atexit
+import json
 import os
 import socket
 import subprocess
@@ -94,6 +95,23 @@ def people_in(dataset, field="characters"):
             head = (sample.filename, found.person, found.label, found.confidence)
             rows.append((*head, *(round(corner, 2) for corner in corners)))
     return sorted(rows)
+
+
+def as_coco(dataset, field, path):
+    images, boxes = [], []
+    for number, sample in enumerate(dataset.exists(field)):
+        width, height = size = Image.open(sample.filepath).size
+        images.append(
+            {"id": number, "file_name": sample.filename, "width": width, "height": height}
+        )
+        for drawn in sample[field].detections:
+            box = [share * side for share, side in zip(drawn.bounding_box, size * 2, strict=True)]
+            boxes.append(
+                {"image_id": number, "category_id": int(drawn.label == "main"), "bbox": box}
+            )
+    categories = [{"id": 0, "name": "side"}, {"id": 1, "name": "main"}]
+    path.write_text(json.dumps({"images": images, "annotations": boxes, "categories": categories}))
+    return path
 
 
 def people_of(table):

@@ -1,32 +1,14 @@
 import json
 
 import pytest
-from PIL import Image
 
 import maincharacter_fiftyone as plugin
-from fiftyone_support import SHARES_MONGODB, fo, sample_named
+from fiftyone_support import SHARES_MONGODB, as_coco, fo, sample_named
 from maincharacter import MainCharacterError, write_people
 from maincharacter_fiftyone import evaluate_main_characters
 
 pytestmark = SHARES_MONGODB
 F = fo.ViewField
-
-
-def as_coco(dataset, field, path):
-    images, boxes = [], []
-    for number, sample in enumerate(dataset.exists(field)):
-        width, height = size = Image.open(sample.filepath).size
-        images.append(
-            {"id": number, "file_name": sample.filename, "width": width, "height": height}
-        )
-        for drawn in sample[field].detections:
-            box = [share * side for share, side in zip(drawn.bounding_box, size * 2, strict=True)]
-            boxes.append(
-                {"image_id": number, "category_id": int(drawn.label == "main"), "bbox": box}
-            )
-    categories = [{"id": 0, "name": "side"}, {"id": 1, "name": "main"}]
-    path.write_text(json.dumps({"images": images, "annotations": boxes, "categories": categories}))
-    return path
 
 
 def test_f1_is_the_commands_and_fiftyones_too(labelled, people, run, tmp_path):

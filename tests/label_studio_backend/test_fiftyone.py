@@ -41,7 +41,7 @@ def boxes(labels):
 
 def test_every_label_returns_to_its_sample(server, dataset):
     view = dataset.sort_by("filepath", reverse=True)
-    project = send_to_label_studio(view.limit(3), "round trip", annotators=2).project
+    project = send_to_label_studio(view.limit(3), "round trip", annotators=2, blind=0).project
     assert send_to_label_studio(view, "round trip").photos.counts["there before"] == 3
     tasks = server.tasks(project)
     assert {task["data"]["route"] for task in tasks} == {"selected pre-annotated"}

@@ -5,6 +5,7 @@ The backend's package is imported on use, so this module loads without the label
 
 import hashlib
 import json
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,8 +18,9 @@ from bson import ObjectId
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels import sampling
 from maincharacter.labels.base import role_of
+from maincharacter.labels.variables import Codebook
 from maincharacter.photos import Source
-from maincharacter_fiftyone.actions.correcting import add_label_field, as_detections
+from maincharacter_fiftyone.actions.correcting import add_label_field, as_detections, variables_of
 from maincharacter_fiftyone.actions.jobs import Job, Progress
 from maincharacter_fiftyone.store import frames
 from maincharacter_fiftyone.store.collection import Document, Photos, Samples
@@ -82,9 +84,11 @@ def sending(
     *,
     random: int | None = None,
     least_certain: int = 0,
-    blind: float = 0,
+    blind: float | None = None,
     annotators: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
+    keep_metadata: bool | None = None,
+    codebook: Codebook | str | os.PathLike[str] | None = None,
     url: str | None = None,
     token: str | None = None,
 ) -> Job[Sent]:
@@ -94,23 +98,29 @@ def sending(
         random: send a random sample of this size.
         least_certain: send this many of the least certain. With neither count all samples go: a
             view in its own order as `selected`, and a whole dataset shuffled as `random`.
-        blind: the share of them that annotators see without boxes.
+        blind: the share of them that annotators see without boxes; by default as the project has
+            it, or else 0.2. `seed`, `keep_metadata` and `codebook` are remembered likewise.
         url, token: by default `LABEL_STUDIO_URL` and `LABEL_STUDIO_API_KEY`.
     """
     studio = _studio(url, token)
-    from maincharacter_labelstudio.predict.push import show_version
-    from maincharacter_labelstudio.review.uploads import (
-        Entry,
-        adding_tasks,
-        open_project,
-        set_annotators,
-    )
+    from maincharacter_labelstudio.client.connection import show_version
+    from maincharacter_labelstudio.review.projects import destination
+    from maincharacter_labelstudio.review.uploads import Entry, adding_tasks
 
     photos, fields = opened(samples, label_field)
-    if not (chosen := _routes(photos, fields, random, least_certain, blind, seed)):
+    target = destination(
+        studio,
+        title,
+        annotators=annotators,
+        blind=blind,
+        seed=seed,
+        keep_metadata=keep_metadata,
+        codebook=None if codebook is None else list(variables_of(codebook)),
+    )
+    drawn = target.memory.blind_share(), target.memory.seed
+    if not (chosen := _routes(photos, fields, random, least_certain, *drawn)):
         raise MainCharacterError("there are no samples to send")
-    project = open_project(studio, title)
-    set_annotators(studio, project, annotators)
+    project = target.open()
     names, version = photo_names(Photos(photos.dataset)), f"fiftyone-{label_field}"
     projection = dict.fromkeys(("filepath", fields.detections, fields["certainty"]), True)
     found = {str(d["_id"]): d for d in photos.only(list(map(ObjectId, chosen))).find(projection)}
@@ -127,7 +137,7 @@ def sending(
 
     def steps() -> Iterator[int]:
         yield from adding_tasks(studio, project, entries, sent.photos, SAMPLE_ID)
-        if any(task["predictions"] for task in studio.tasks(project)):
+        if any(task["predictions"] for task in studio.tasks(project, "predictions")):
             show_version(studio, project, version)
 
     return Job(len(entries), steps(), lambda: sent)
@@ -195,7 +205,7 @@ def _routes(
 def _prediction(
     sample: Document, fields: Fields, layout: "Layout", version: str
 ) -> Document | None:
-    from maincharacter_labelstudio.predict.regions import region
+    from maincharacter_labelstudio.client.regions import region
 
     if not (labels := sample.get(fields.label)):
         return None

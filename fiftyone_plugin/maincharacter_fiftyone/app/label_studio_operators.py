@@ -5,7 +5,14 @@ from typing import Any
 from maincharacter_fiftyone.actions.jobs import Job
 from maincharacter_fiftyone.actions.label_studio import load_from_label_studio, sending
 from maincharacter_fiftyone.app import markdown
-from maincharacter_fiftyone.app.forms import Context, Operator, only_given, result_input
+from maincharacter_fiftyone.app.forms import (
+    Context,
+    Operator,
+    only_given,
+    path_input,
+    paths_given,
+    result_input,
+)
 from maincharacter_labelstudio import require_extra
 from maincharacter_labelstudio.settings import TOKEN_VARIABLE, URL_VARIABLE
 
@@ -19,12 +26,18 @@ class Send(Operator):
         inputs.str("title", label="Project", description="New, or made here before", required=True)
         inputs.int("least_certain", label="Only this many of the least certain", min=0)
         inputs.int("random", label="Only a random sample of this size", min=0)
-        inputs.float("blind", label="Share to show without boxes", default=0.2, min=0, max=1)
+        blind = {
+            "label": "Share to show without boxes",
+            "description": "By default as before, or 0.2",
+        }
+        inputs.float("blind", **blind, min=0, max=1)
         inputs.int("annotators", label="Annotators per photo", min=1)
+        path_input(inputs, "codebook", "Codebook of your own variables")
 
     def work(self, ctx: Context, given: dict[str, Any]) -> Job[Any]:
         names = ("title", "label_field", "least_certain", "random", "blind", "annotators", "seed")
-        return sending(ctx.target_view(), **only_given(given, *names), **_login(ctx))
+        options = only_given(given, *names, "keep_metadata") | paths_given(given, "codebook")
+        return sending(ctx.target_view(), **options, **_login(ctx))
 
 
 class Load(Operator):
