@@ -5,7 +5,7 @@ import importlib.util
 import polars as pl
 import pytest
 
-from maincharacter import correct, draw_sample, read_labels, recognize
+from maincharacter import MainCharacterError, correct, draw_sample, read_labels, recognize
 from maincharacter.labels import Labels
 from maincharacter.labels.sampling import Sample
 from maincharacter.report import write_report
@@ -141,6 +141,11 @@ def test_a_partly_labelled_sample_serves_as_far_as_it_is_random(photos, used, no
 def test_photos_that_were_not_drawn_at_random_from_this_collection_do_not_serve(rows, notice):
     found = study(labels=TRUTH, sample=Sample.of(rows))
     assert not found.design and notice in " ".join(found.notices())
+
+
+def test_another_collections_sample_is_refused():
+    with pytest.raises(MainCharacterError, match="none of the sample's photos"):
+        study(sample=Sample.of(pl.DataFrame({"photo": ["other.jpg"]})))
 
 
 def test_rows_added_to_a_sample_are_not_used():

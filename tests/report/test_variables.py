@@ -164,3 +164,5 @@ def test_a_reviewed_table_does_not_pass_the_models_coding_off_as_labels():
     assert "code:contact" not in reviews_in(table).coded(OURS).people
     edited = table.with_columns(contact=pl.Series(["averted"] + ["facing"] * 3))
     assert reviews_in(edited).coded(OURS).people["code:contact"].count() == 4
+    merged = edited.with_columns(corrected=pl.Series(["contact", "contact", None, None]))
+    assert reviews_in(merged).coded(OURS).people["code:contact"].count() == 2

@@ -28,6 +28,7 @@ _COLUMNS: dict[str, type[pl.DataType]] = {
     "stratum": pl.String,
     "stratum_photos": pl.Int64,
     "probability": pl.Float64,
+    "seed": pl.String,
     "content_hash": pl.String,
 }
 
@@ -121,7 +122,7 @@ def draw_sample(
         )
     drawn = photos.sort("draw", maintain_order=True).head(n)
     drawn = drawn.with_columns(probability=pl.len().over("stratum") / pl.col("stratum_photos"))
-    return Sample.of(drawn)
+    return Sample.of(drawn.with_columns(seed=pl.lit(str(seed))))
 
 
 def write_sample(sample: Sample, path: str | os.PathLike[str]) -> None:

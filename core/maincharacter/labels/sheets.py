@@ -40,8 +40,7 @@ def read_sheet(path: Path, annotator: str) -> Labels:
 def reviews_in(people: pl.DataFrame, annotator: str = "reviewer") -> Labels:
     """Of a table of results, only what someone has checked is labels. The rest is the model's word.
 
-    To have checked a photo's roles is not to have checked its variables. So one that the model
-    filled counts only for a reviewer who has corrected it somewhere.
+    To have checked a photo's roles is not to have checked its variables: see `_is_coded`.
     """
     rows = with_absent(_with_codes(people), ("reviewer", "recheck", "corrected"))
     is_checked = is_reviewed(rows) & pl.col("recheck").is_null().all().over("photo")
@@ -58,9 +57,7 @@ def reviews_in(people: pl.DataFrame, annotator: str = "reviewer") -> Labels:
         name = column.removeprefix(CODE)
         if twin(name) in people:
             differs = rows[column].ne_missing(people[twin(name)].cast(pl.String))
-            is_theirs = (differs | is_set(re.escape(plain_name(name)))) & is_checked
-            coders = rows.filter(is_theirs)["annotator"].unique().implode()
-            value = pl.when(pl.col("annotator").is_in(coders)).then(rows[column])
+            value = pl.when(_is_coded(rows, name, differs)).then(rows[column])
             rows = rows.with_columns(value.alias(column))
     return _from_rows(rows, annotator)
 
@@ -81,6 +78,22 @@ def write_labels(labels: Labels, path: Path) -> None:
     taken = {*columns, *own_columns([], [])} - {variable.name for variable in OURS}
     codes = (rows[name].alias(own) for name, own in names.items() if plain_name(own) not in taken)
     write_people(rows.select(*columns, *codes), path)
+
+
+def _is_coded(rows: pl.DataFrame, variable: str, differs: pl.Series) -> pl.Series:
+    """Whether each row's value of a variable that the model filled is a person's word.
+
+    `correct` marks every value that people gave, also where the model agrees. In a spreadsheet only
+    changes show, so there a reviewer who made any has checked the variable throughout.
+    """
+    marks = rows.select(
+        "annotator",
+        differs=differs & pl.col("reviewed").is_not_null(),
+        is_set=is_set(re.escape(plain_name(variable))),
+    )
+    changed, marked = pl.col("differs"), pl.col("is_set")
+    throughout = (changed.any() & ~(marked & ~changed).any()).over("annotator")
+    return marks.select(changed | marked | throughout).to_series()
 
 
 def _with_codes(rows: pl.DataFrame) -> pl.DataFrame:

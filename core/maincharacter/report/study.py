@@ -29,6 +29,8 @@ from maincharacter.report.metadata import FOLDER, Groups, Metadata, subfolders
 
 _MOSTLY_CODED = 0.8  # of the sample's photos must have a variable, or coders may have picked them
 _NO_SAMPLE = "there is no labelled random sample"
+_BY_GROUP = "The labelled photos were drawn by group, so the correction needs their --sample."
+_NOT_RANDOM = "The labels correct nothing, since no --sample says that they were drawn at random."
 _BYSTANDERS = "nobody was asked to draw or code every side character"
 
 
@@ -152,6 +154,10 @@ def _labels_of_sample(
 ) -> Labels | None:
     """Label files know a photo by the name that it had, which the sample can follow."""
     now = sample.found_among(collection.photos)
+    if not now.count():
+        raise MainCharacterError(
+            f"none of the sample's photos, such as {sample.rows['photo'][0]}, is in the table"
+        )
     sampled = collection.table.filter(pl.col("photo").is_in(now.drop_nulls().implode()))
     reviews = reviews_in(sampled)
     if labels is None:
@@ -183,8 +189,7 @@ def _design(
             return Design()
         if not (blind := labelled.routes.filter(route=UNBIASED)["photo"].unique().sort()).len():
             is_by_group = labelled.routes["route"].str.starts_with(STRATIFIED).any()
-            cause = "were drawn by group" if is_by_group else "are not known to be drawn at random"
-            return Design(notices=[f"The labels {cause}: name their sample with --sample."])
+            return Design(notices=[_BY_GROUP if is_by_group else _NOT_RANDOM])
         sample = Sample.of(blind.to_frame())
         notices.append(
             f"The sample is the photos with the route “{UNBIASED}”. It is random only if they "
