@@ -143,6 +143,12 @@ def test_photos_that_were_not_drawn_at_random_from_this_collection_do_not_serve(
     assert not found.design and notice in " ".join(found.notices())
 
 
+def test_a_sample_of_one_folder_does_not_serve_whatever_the_report_compares():
+    labels = with_route(only(TRUTH, [name for name in DRAWN if name < "b"]), "random blind")
+    found = Study.of(TABLE, labels=labels, groups={"all": dict.fromkeys(FOLDERS, "one")})
+    assert not found.design and "differ from the collection in folder" in found.notices()[0]
+
+
 def test_another_collections_sample_is_refused():
     with pytest.raises(MainCharacterError, match="none of the sample's photos"):
         study(sample=Sample.of(pl.DataFrame({"photo": ["other.jpg"]})))

@@ -141,6 +141,7 @@ def read_sample(path: str | os.PathLike[str]) -> Sample:
     rows = rows.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
     rows = rows.with_columns(pl.col("photo").str.strip_prefix("./")).drop_nulls("photo")
     rows = Sample.of(rows.unique(maintain_order=True)).rows
+    rows = rows.with_columns(pl.col("stratum").str.replace_all(r"\s+", " "))
     if not rows.height:
         raise MainCharacterError(f"{path}: names no photos")
     draw, chance = pl.col("draw"), pl.col("probability")

@@ -201,7 +201,8 @@ def _design(
     rows = (model.people, model.people.filter(role=MAIN))
     counts = [np.bincount(some["photo_number"], minlength=photos.height) for some in rows]
     traits = np.column_stack([*counts, photos["certainty"].fill_nan(1).fill_null(1)])
-    design = find_design(sample, photos, has_labels, traits, groupings)
+    folders = Grouping.of(FOLDER, subfolders(photos["photo"]))
+    design = find_design(sample, photos, has_labels, traits, [*groupings, folders])
     return replace(design, notices=[*(notices if design else ()), *design.notices])
 
 
