@@ -149,6 +149,17 @@ def test_a_sample_of_one_folder_does_not_serve_whatever_the_report_compares():
     assert not found.design and "differ from the collection in folder" in found.notices()[0]
 
 
+def test_a_sample_serves_a_part_of_its_collection_but_not_photos_that_replaced_the_rest():
+    is_late = pl.int_range(pl.len()) >= 1200
+    assert holds(study(TABLE.filter(~is_late)).whole[ONE])
+    replaced = TABLE.with_columns(
+        pl.when(is_late).then(pl.col(name) + "x").otherwise(name).alias(name)
+        for name in ("photo", "content_hash")
+    )
+    found = study(replaced)
+    assert not found.design and "had no chance" in found.notices()[-1]
+
+
 def test_another_collections_sample_is_refused():
     with pytest.raises(MainCharacterError, match="none of the sample's photos"):
         study(sample=Sample.of(pl.DataFrame({"photo": ["other.jpg"]})))

@@ -124,10 +124,13 @@ def _found(sample: Sample, photos: pl.DataFrame) -> tuple[pl.DataFrame, list[str
 
 
 def _newer_photos(rows: pl.DataFrame, photos: int) -> int:
+    """The least number that came after the draw. Sampled photos that left stand for others too."""
     strata = rows.unique("stratum")["stratum_photos"]
     if not strata.count():
         return 0
-    return max(0, photos - int(strata.sum()) + rows["number"].null_count())
+    stood_for = 1 / rows.filter(pl.col("number").is_null())["probability"].drop_nulls().to_numpy()
+    gone = max(len(stood_for), stood_for.sum() - _UNLIKE * np.linalg.norm(stood_for))
+    return max(0, round(photos - int(strata.sum()) + gone))
 
 
 def _with_use(rows: pl.DataFrame, has_labels: Bools) -> pl.DataFrame:
