@@ -188,7 +188,7 @@ def test_a_photo_without_rows_is_noticed_and_comes_back(out, photos, people):
     with editing(out) as rows:
         rows[:] = [row for row in rows if row["photo"] != "shared-lead.jpg"]
     assert missing_photos(read_people(out)) == 1
-    assert "1 photos had no rows" in str(detect(photos, out))
+    assert "keep the row): 1." in str(detect(photos, out))
     assert read_people(out).equals(people)
 
 

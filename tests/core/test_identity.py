@@ -118,7 +118,7 @@ def test_a_photo_edited_in_a_renamed_folder_keeps_its_corrections_and_is_named(
     Image.open(file).resize((1440, 960)).save(file, quality=80)
     for _ in range(2):
         status, printed, _ = run("detect", study, "--out", corrected)
-        assert status == 0 and "recheck cells:\n  nineties/one-lead.jpg" in printed
+        assert status == 0 and "when done: 1.\n  nineties/one-lead.jpg" in printed
         photo = read_people(corrected).filter(photo="nineties/one-lead.jpg", status="ok")
         assert photo["width"].to_list() == [1440] * 3
         (noted,) = photo.drop_nulls("Note")["Note", "role", "model_role"].rows()
@@ -151,29 +151,35 @@ def test_a_folder_saved_anew_continues_but_another_with_its_names_is_refused(pho
     assert len(detect(tmp_path / "first", out).changed) == 4
 
 
+def test_redoing_all_photos_keeps_what_people_wrote(study, corrected):
+    before, detector = read_people(corrected), Watched()
+    assert detect(study, corrected, redo=True, detector=detector).photos == 4
+    assert len(set(detector.seen)) == 4 and read_people(corrected).equals(before)
+
+
 def test_a_copy_is_a_photo_of_its_own(study, corrected):
     shutil.copy(study / "1990/one-lead.jpg", study / "copy.jpg")
-    assert "1 photos are exact copies" in str(detect(study, corrected))
+    assert "of their own: 1.\n  copy.jpg" in str(detect(study, corrected))
     assert (leads(corrected, "1990/one-lead.jpg"), leads(corrected, "copy.jpg")) == (2, 1)
 
 
 def test_a_photo_that_is_gone_keeps_its_rows_until_pruned(run, study, corrected):
     (study / "1990/one-lead.jpg").unlink()
     assert (
-        "--prune takes them out:\n  1990/one-lead.jpg"
+        "those that are gone: 1.\n  1990/one-lead.jpg"
         in run("detect", study, "--out", corrected)[1]
     )
     assert leads(corrected, "1990/one-lead.jpg") == 2
     run("detect", study, "--out", corrected, "--prune")
     assert read_people(corrected)["photo"].n_unique() == 3
     assert str(detect(study, corrected)).startswith(
-        "3 photos were in the table already.\nThe table"
+        "3 photos were in the table already.\nPhotos in the table: 3"
     )
 
 
 def test_a_photo_that_another_replaced_gets_its_rows_back_on_returning(study, corrected, photos):
     (study / "1990/admiral.jpg").replace(study / "1990/one-lead.jpg")
-    assert detect(study, corrected).gone == ["1990/one-lead.jpg (gone 1)"]
+    assert detect(study, corrected).gone == ["1990/one-lead (gone 1).jpg"]
     assert leads(corrected, "1990/one-lead.jpg") == 1
     shutil.copy(photos / "one-lead.jpg", study / "back.jpg")
     assert detect(study, corrected).photos == 0 and leads(corrected, "back.jpg") == 2

@@ -32,6 +32,9 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--prune", action="store_true", help="take out the rows of photos that are gone"
     )
+    parser.add_argument(
+        "--redo", action="store_true", help="detect all photos again, keeping corrections"
+    )
     parser.add_argument("--quiet", action="store_true", help="show no progress bar")
 
 
@@ -43,6 +46,7 @@ def run(options: argparse.Namespace) -> int:
         options.out,
         draw=options.draw,
         prune=options.prune,
+        redo=options.redo,
         ray=options.ray,
         progress=not options.quiet,
         **engine_settings(options),

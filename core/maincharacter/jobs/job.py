@@ -41,6 +41,7 @@ def detect(
     *,
     draw: PathLike | None = None,
     prune: bool = False,
+    redo: bool = False,
     ray: str | None = None,
     progress: bool = False,
     **settings: Any,
@@ -55,6 +56,7 @@ def detect(
         out: a CSV, or a `.parquet`.
         draw: a folder for copies with the rectangles drawn.
         prune: take out the rows of photos that are gone.
+        redo: detect all photos again, as after an upgrade that finds people better.
         ray: the address of a running cluster. Without one, this machine does the work.
         settings: the arguments of `Engine`. Those that are left out are the table's.
     """
@@ -70,7 +72,7 @@ def detect(
         engine = Engine(**settings)
         check_settings(store.path, stored, engine)
         with _runner(archive, engine, settings, ray) as run:
-            plan = make_plan(archive, stored, engine, run, store.may_be_cut, prune, progress)
+            plan = make_plan(archive, stored, engine, run, store.may_be_cut, prune, redo, progress)
             engine.expect(archive.source(*entry) for entry in plan.listed)
             check_same_collection(store, stored.height, plan, archive, engine)
             if draw is not None:

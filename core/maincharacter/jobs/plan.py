@@ -1,5 +1,6 @@
 """What a run has to do, from what is stored and what is there."""
 
+import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
@@ -56,6 +57,7 @@ def make_plan(
     run: Runner,
     may_be_cut: bool = False,
     prune: bool = False,
+    redo: bool = False,
     progress: bool = True,
 ) -> Plan:
     """`stored` is the store's inventory."""
@@ -78,6 +80,7 @@ def make_plan(
         CHANGED: pl.col("photo").is_in(list(changes.changed.values())),
         FELL_BACK: IS_STOPGAP & pl.col("detector").ne_missing(engine.detector.name),
         LACKS_ROWS: pl.col("found") < pl.col("candidates"),
+        "asked for": pl.lit(redo),
     }
     # A photo that cannot be read just now keeps its rows.
     is_readable = pl.col("failed") | ~pl.col("photo").is_in(
@@ -136,14 +139,19 @@ def _hashed(
 
 def _making_way(gone: list[str], names: pl.Series, stored: pl.Series) -> dict[str, str]:
     """Other names for the photos that are gone from a place where another one is now."""
-    displaced = names.filter(names.is_in(gone))
-    taken = set(stored.filter(stored.str.contains("(gone", literal=True)))
-    return {
-        name: next(
-            other for other in (f"{name} (gone {n})" for n in count(1)) if other not in taken
-        )
-        for name in displaced
+    taken = {
+        name
+        for some in (names, stored)
+        for name in some.filter(some.str.contains("(gone", literal=True))
     }
+
+    def free_name(name: str) -> str:
+        stem, extension = posixpath.splitext(name)
+        return next(
+            other for n in count(1) if (other := f"{stem} (gone {n}){extension}") not in taken
+        )
+
+    return {name: free_name(name) for name in names.filter(names.is_in(gone))}
 
 
 def _surely_gone(

@@ -15,7 +15,7 @@ from maincharacter.models.runtime import devices_in_use
 from maincharacter.photos.kinds import Skipped
 from maincharacter.table.columns import per_photo
 
-_NAMED = 5
+_NAMED = 10
 
 
 @dataclass
@@ -93,12 +93,9 @@ class Summary:
             hashes.append(
                 table.filter(pl.col("error").is_null()).select("photo", "content_hash").unique()
             )
-        present = (
-            pl.concat(hashes).drop_nulls().filter(~pl.col("photo").is_in(plan.gone)).sort("photo")
-        )
-        summary.copies = present.filter(~pl.col("content_hash").is_first_distinct())[
-            "photo"
-        ].to_list()
+        present = pl.concat(hashes).drop_nulls().filter(~pl.col("photo").is_in(plan.gone))
+        copies = present.sort("photo").filter(~pl.col("content_hash").is_first_distinct())
+        summary.copies = copies["photo"].to_list()
         return summary
 
     def add(self, table: pl.DataFrame) -> Self:
@@ -130,32 +127,32 @@ class Summary:
             lines.append("  The error column has the causes of the others.")
         kept = sorted(set(self.gone) - set(self.pruned))
         said: dict[str, int | Sequence[str]] = {
-            "were in the table already": self.done_before,
-            "have moved, and their rows followed": [f"{a} -> {b}" for a, b in self.moved.items()],
-            "had changed, and were done again": self.changed,
-            "have corrections from before they changed, or that disagree. Review them, and empty "
-            "their recheck cells": self.recheck,
-            "had lost some rows, which are back without a role": self.restored,
-            "had no rows, as after an unfinished run or a deletion. To take out a false person, "
-            "empty the role and keep the row": self.lacked,
-            "had fallen back to the face detector, and were done again": self.redetected,
-            "were given more cues, without detecting again": self.measured,
-            "had an earlier model's roles, and were rescored. Corrections are kept": self.rescored,
-            "were not found. Their rows are kept; if they are gone, --prune takes them out": kept,
-            "are gone, and their rows were taken out": self.pruned,
-            "are exact copies of others, and count as photos of their own": self.copies,
-            "were not drawn": self.not_drawn,
+            "Moved, with their rows": [f"{old} -> {new}" for old, new in self.moved.items()],
+            "Changed, and done again": self.changed,
+            "To review, for the reason in their recheck cells; empty those when done": self.recheck,
+            "Lacked some rows, which are back without a role": self.restored,
+            "Lacked all rows, after an unfinished run or a deletion (to take out a false person, "
+            "empty the role and keep the row)": self.lacked,
+            "Done again, now that the pose weights are there": self.redetected,
+            "Given more cues, without detecting again": self.measured,
+            "Rescored with this release's model, keeping corrections": self.rescored,
+            "Not found; their rows are kept, and --prune takes out those that are gone": kept,
+            "Gone, and taken out of the table": self.pruned,
+            "Exact copies of others, counted as photos of their own": self.copies,
+            "Not drawn": self.not_drawn,
         }
-        lines += [_sentence(what, photos) for what, photos in said.items() if photos]
+        if self.done_before:
+            lines.append(f"{self.done_before} photos were in the table already.")
+        lines += [_listed(what, photos) for what, photos in said.items() if photos]
         if self.skipped:
             lines.append(str(self.skipped))
         if self.total and self.total != self.photos:
-            lines.append(f"The table has {self.total} photos.")
+            lines.append(f"Photos in the table: {self.total}.")
         return "\n".join(lines)
 
 
-def _sentence(what: str, photos: int | Sequence[str]) -> str:
+def _listed(what: str, photos: int | Sequence[str]) -> str:
     if isinstance(photos, int):
-        return f"{photos} photos {what}."
+        return f"{what}: {photos}."
     more = [f"and {len(photos) - _NAMED} more"] if len(photos) > _NAMED else []
-    return "\n  ".join([f"{len(photos)} photos {what}:", *photos[:_NAMED], *more])
+    return "\n  ".join([f"{what}: {len(photos)}.", *photos[:_NAMED], *more])
