@@ -92,11 +92,13 @@ class Estimates:
         upper = np.where(value > 0, value * np.expm1(np.minimum(margin / value, 1)), 0)
         means = np.stack([value - margin, value + np.maximum(margin, upper)])
 
-        # The rule of three: what no photo showed may yet be so in a few of them.
-        could_differ = np.where(kinds.is_share, self.unlabelled, 1) * kinds.step
-        least = could_differ * z**2 / (self.trials + z**2)
+        # The rule of three: what no photo showed may yet be so in a few of them. But a share can
+        # be no less sure than the labelled photos alone would make it.
+        least = kinds.step * z**2 / (self.trials + z**2)
+        alone = np.abs(_wilson(value, self.trials, z) - value)
+        below, above = np.where(kinds.is_share, np.minimum(least, alone) * self.unlabelled, least)
         low, high = np.where(kinds.is_share, shares, means)
-        low, high = np.minimum(low, value - least), np.maximum(high, value + least)
+        low, high = np.minimum(low, value - below), np.maximum(high, value + above)
         limits = np.clip([low, high], 0, np.where(kinds.is_share, 1, np.inf))
         return np.where(self.photos >= MIN_PHOTOS, limits, np.nan)
 
@@ -146,10 +148,12 @@ def _of_moments(moments: Floats, whole: Floats, kinds: Kinds) -> Estimates:
     photos = np.round(photos)
     value = np.where(photos > 0, top / bottom, np.nan)
     spread = _steadied(scatter(*moments), scatter(*whole), photos, kinds)
+    # A few photos can agree by chance more than their people would if drawn one by one.
+    if_independent = np.where(kinds.is_share, value * (1 - value) / bottom, 0)
     none = np.zeros_like(value)
     return Estimates(
         np.where(kinds.is_share, value.clip(0, 1), value),
-        spread * photos / bottom**2,
+        np.maximum(spread * photos / bottom**2, if_independent),
         none,
         photos - 1 + _PRIOR_PHOTOS,
         photos,
