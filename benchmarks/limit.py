@@ -19,7 +19,8 @@ import onnx
 from maincharacter import Engine
 from maincharacter.detectors.base import MIN_CONFIDENCE
 from maincharacter.detectors.pose import DEFAULT_SIZE
-from maincharacter.models.weights import POSE_SHA256, default_checkpoint, pose_graph
+from maincharacter.models.weights import POSE_SHA256, default_checkpoint
+from maincharacter.models.yolo import pose_graph
 from maincharacter.photos import Source, find_photos
 from maincharacter.photos.pixels import open_photo
 from stopwatch import time_call

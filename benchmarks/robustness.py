@@ -1,25 +1,20 @@
-"""The learned method on a labelled set as it is, turned grey and enlarged, with its calibration.
+"""The default method on the labelled sets as they are, in grey, enlarged, and from an older table.
 
-python benchmarks/robustness.py DATA/captions-dev [--detector face] [--keep FOLDER]
+python benchmarks/robustness.py DATA [--detector face]
 """
-
-import argparse
-from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from PIL import Image
+from tabulate import tabulate
 
-from maincharacter import Engine, evaluate, read_labels, write_people
+from maincharacter import Engine, evaluate, read_labels, rescore
 from maincharacter.base.columns import CORNERS
+from maincharacter.cues import cue_columns, get_cue_set
 from maincharacter.photos import Source
+from measured import SETS, labelled_people, looser_f1, new_parser, table_of
 
-CHANGES: dict[str, Callable[[Image.Image], Image.Image]] = {
-    "plain": lambda image: image,
-    "grey": lambda image: image.convert("L"),
-    "enlarged": lambda image: image.resize((image.width * 3, image.height * 3)),
-}
+_ENLARGED = 3
 
 
 def calibration_error(matches: pl.DataFrame, bins: int = 10) -> float:
@@ -31,29 +26,33 @@ def calibration_error(matches: pl.DataFrame, bins: int = 10) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--detector", default="yolo")
-    parser.add_argument("--size", type=int)
-    parser.add_argument("--changes", nargs="+", choices=CHANGES, default=list(CHANGES))
-    parser.add_argument(
-        "--keep", type=Path, help="write the tables here, boxes at the labels' size"
-    )
-    options = parser.parse_args()
-    engine = Engine(detector=options.detector, size=options.size)
-    labels = read_labels(options.data / "labels.json")
-    files = sorted((options.data / "photos").iterdir())
-    for name in options.changes:
-        sources = (
-            Source(file.name, CHANGES[name](Image.open(file).convert("RGB"))) for file in files
+    options = new_parser(__doc__).parse_args()
+    engine, rows = Engine(detector=options.detector), []
+    for name in SETS:
+        folder, plain = options.data / name, rescore(table_of(options, name))
+        files = sorted((folder / "photos").iterdir())
+        grey = pl.concat(engine.run(Source(f.name, Image.open(f).convert("L")) for f in files))
+        opened = ((file.name, Image.open(file)) for file in files)
+        larger = (
+            Source(n, image.resize([_ENLARGED * side for side in image.size]))
+            for n, image in opened
         )
-        people = pl.concat(engine.run(sources))
-        result = evaluate(people, labels)
-        error = calibration_error(result.matches)
-        print(f"{name:9} F1 {result.overall.f1}  calibration error {error:.3f}")
-        if options.keep:
-            shrunk = people.with_columns(pl.col(CORNERS) / (3 if name == "enlarged" else 1))
-            write_people(shrunk, options.keep / f"{name}.csv")
+        tables = {
+            "As they are": plain,
+            "Grey": grey,
+            "Enlarged threefold": pl.concat(engine.run(larger)),
+            "Without the detector's features": rescore(
+                plain.drop(cue_columns(get_cue_set("features")))
+            ),
+        }
+        labels, labelled = read_labels(folder / "labels.json"), labelled_people(folder)
+        for change, people in tables.items():
+            error = calibration_error(evaluate(people, labels).matches)
+            scale = _ENLARGED if change.startswith("Enlarged") else 1
+            f1 = looser_f1(people.with_columns(pl.col(CORNERS) / scale), labelled)
+            rows.append([name, change, f1, error])
+    headings = ["Set", "Photos", "F1, looser rule", "Calibration error"]
+    print(tabulate(rows, headings, "github", floatfmt=".3f"))
 
 
 if __name__ == "__main__":

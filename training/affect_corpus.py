@@ -1,4 +1,4 @@
-"""Measure the costly cues of the captions training sets, for `affect.py` and `accurate.py`.
+"""Measure the costly cues of the captions training sets, for `affect.py`.
 
     python training/affect_corpus.py DATA .cache/corpus/yolo .cache/affect
 
@@ -14,23 +14,24 @@ import polars as pl
 from PIL import Image
 from tqdm import tqdm
 
-from corpus import labelled_photos
+from corpus import read_labels, read_pixels
 from maincharacter.base.parallel import ordered_map
 from maincharacter.cues import Cues, cue_columns, get_cue_set
 from maincharacter.cues.embedding import head_features, shortlist
+from maincharacter.detectors.base import Look
 from maincharacter.photos.pixels import Photo
 from maincharacter.table.columns import to_table
 from maincharacter.table.scoring import candidates_of
 
 SETS = ("captions-train", "captions-train-224")
-CUE_SETS = ("expression", "saliency", "attention")
+CUE_SETS = ("expression", "saliency")
 
 
 def measure(photo: Photo, candidates: pl.DataFrame) -> pl.DataFrame:
     """The candidates with the costly cues, and `features` that are NaN outside the top three."""
     people = Cues(candidates).people
     for cue_set in map(get_cue_set, CUE_SETS):
-        values = cue_set.measure(photo, people, {})
+        values = cue_set.measure(Look(photo, people), {})
         values[cue_set.stamp_column] = np.full(len(people), cue_set.stamp({}), object)
         candidates = candidates.hstack(to_table(values, cue_columns(cue_set)))
     features = np.full((len(people), 384), np.nan, np.float32)
@@ -50,9 +51,9 @@ def main() -> None:
         people = pl.read_parquet(options.corpus / f"{name}.plain.cues.parquet")
         by_photo = candidates_of(people).partition_by("photo", as_dict=True)
         jobs = (
-            (Photo(key, Image.fromarray(pixels)), by_photo[key,])
-            for file, pixels, *_ in labelled_photos(options.data / name)
-            if (key := f"{name}/plain/{file}",) in by_photo
+            (Photo(key, Image.fromarray(read_pixels(options.data / name, photo))), by_photo[key,])
+            for photo, _ in read_labels(options.data / name)
+            if (key := f"{name}/plain/{photo['file_name']}",) in by_photo
         )
         tables = tqdm(ordered_map(lambda job: measure(*job), jobs), name, len(by_photo))
         pl.concat(tables).write_parquet(options.out / f"{name}.parquet")

@@ -1,4 +1,4 @@
-"""Measure the cues of the captions training sets, plain and augmented, for `learned.py`.
+"""Run a detector over the training sets, plain and altered, and keep all that training needs.
 
 python training/corpus.py DATA .cache/corpus --detector yolo
 python training/corpus.py DATA .cache/corpus --detector face
@@ -11,125 +11,131 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
 import polars as pl
 from PIL import Image
-from tqdm import tqdm
 
+from augment import Copy, altered
 from maincharacter.base import boxes
 from maincharacter.base.arrays import Floats, Pixels
+from maincharacter.base.columns import CORNERS, box_names
+from maincharacter.base.parallel import one_blas_thread
+from maincharacter.cues.features import pooled
+from maincharacter.detectors import Detections, load_detector
+from maincharacter.detectors.doubt import summary
+from maincharacter.detectors.looks import look_at
 from maincharacter.engine import Engine
 from maincharacter.photos import Source
+from maincharacter.photos.pixels import Photo
 
-# A variant is a list of steps. The full-size photos are few, and alone true in sharpness.
+# Each variant is a list of steps, with the share of the set's photos that get it.
 VARIANTS = {
     "yolo": {
-        "captions-train": [
-            "plain", "flip", "grey", "flip+grey+fade+blur", "crop", "flip+crop+grey+fade",
-            "flip+shrink", "flip+crop+enlarge",
-            "empty", "flip+empty", "grey+fade+empty", "flip+crop+empty",
-        ],
-        "captions-train-224": [
-            "plain", "flip", "crop", "flip+crop", "crop+grey", "flip+grey+fade",
-            "empty", "flip+grey+fade+empty",
-        ],
+        "press-train": {
+            "plain": 1, "flip+grey": 1, "flip+crop": 1, "crop+grey+fade+blur": 1, "crop+fade": 1,
+            "flip+close": 0.5, "flip+wide": 0.25, "beside+flip": 0.2,
+            "turn": 0.7, "flip+grey+fade+turn": 0.5, "far": 0.3,
+            "crop+turn": 1, "flip+crop+grey+blur+turn": 0.6,
+        },
+        "captions-train": {
+            "plain": 1, "flip+grey": 1, "flip+crop": 1, "crop+grey+fade+blur": 1, "flip+wide": 0.3,
+            "empty": 1, "flip+grey+fade+empty": 1, "pattern": 1, "pattern+fade": 1,
+            "turn": 1, "flip+grey+turn": 1, "far": 0.5,
+        },
+        "captions-train-224": {
+            "plain": 1, "flip+crop+grey+fade": 0.6, "empty": 0.7, "turn": 0.7,
+            "pattern": 0.7, "empty+repeat": 0.5,
+        },
     },
     "face": {
-        "captions-train": ["plain", "flip+grey+fade", "empty"],
-        "captions-train-224": ["plain", "empty"],
+        "press-train": {"plain": 1, "flip+crop+grey+fade": 1, "flip+crop": 0.6},
+        "captions-train": {"plain": 1, "flip+crop+grey+fade": 1, "empty": 1, "pattern": 0.6},
+        "captions-train-224": {"plain": 1},
     },
 }  # fmt: skip
-MIN_SIDE = 64
+CODES = ("contact", "angle", "distance")
+_MIN_SIDE, _CLOSE_ZOOM = 64, 1.54
 
 
-def labelled_photos(folder: Path) -> Iterator[tuple[str, Pixels, Floats, Floats]]:
-    """Each photo's name, pixels at the labelled size, body boxes and shares of the votes."""
+def read_labels(folder: Path) -> Iterator[tuple[dict, list[dict]]]:
+    """Each photo's entry with those of its people."""
     labels = json.loads((folder / "labels.json").read_bytes())
     people = defaultdict(list)
     for person in labels["annotations"]:
-        x, y, width, height = person["bbox"]
-        people[person["image_id"]].append([x, y, x + width, y + height, np.mean(person["votes"])])
-    for photo in labels["images"]:
-        image = Image.open(folder / "photos" / photo["file_name"]).convert("RGB")
-        image = image.resize((photo["width"], photo["height"]), Image.Resampling.BICUBIC)
-        rows = np.array(people[photo["id"]])
-        yield photo["file_name"], np.asarray(image), rows[:, :4], rows[:, 4]
+        people[person["image_id"]].append(person)
+    return ((photo, people[photo["id"]]) for photo in labels["images"])
 
 
-def augment(
-    step: str, pixels: Pixels, bodies: Floats, is_main: Floats, random: np.random.Generator
-) -> tuple[Pixels, Floats]:
-    size = np.array(pixels.shape[1::-1])
-    match step:
-        case "flip":
-            return pixels[:, ::-1], boxes.mirrored(bodies, size[0])
-        case "grey":
-            return np.dstack([cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)] * 3), bodies
-        case "fade":  # an old print: less contrast, a tint and grain
-            tone = 128 + (pixels - 128.0) * random.uniform(0.6, 1.1) + random.uniform(-20, 20)
-            tone += random.uniform(0, 15) * random.integers(2) * np.array([1, 0, -1])
-            tone += random.normal(0, random.uniform(0, 4), (*pixels.shape[:2], 1))
-            return tone.clip(0, 255).astype(np.uint8), bodies
-        case "blur":
-            return cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.5, 1.5)), bodies
-        case "shrink" | "enlarge":
-            factor = random.uniform(0.4, 0.8) if step == "shrink" else random.uniform(1.5, 3)
-            image = Image.fromarray(pixels).resize(tuple((size * factor).astype(int)))
-            return np.asarray(image), bodies * factor
-        case "crop":  # closer, with the main characters' upper halves still inside
-            kept = bodies[is_main > 0]
-            low = np.minimum(kept[:, :2].min(axis=0), 0.25 * size)
-            high = np.maximum([kept[:, 2].max(), boxes.centre(kept)[:, 1].max()], 0.75 * size)
-            window = np.r_[
-                random.uniform(0, 1, 2) * low, size - random.uniform(0, 1, 2) * (size - high)
-            ]
-            return _cut(pixels, bodies, window)
-        case "empty":
-            return _cut(pixels, bodies, _empty_window(size, bodies, random))
-    return pixels, bodies
+def read_pixels(folder: Path, photo: dict) -> Pixels:
+    image = Image.open(folder / "photos" / photo["file_name"]).convert("RGB")
+    return np.asarray(image.resize((photo["width"], photo["height"]), Image.Resampling.BICUBIC))
 
 
-def _empty_window(size: Floats, bodies: Floats, random: np.random.Generator) -> Floats:
-    """The largest of some windows that touch no labelled person.
-
-    They are shaped like photos, or the model would know an empty one by its shape.
-    """
-    sides = random.permutation([1, random.uniform(0.66, 0.8)]) * random.uniform(0, 1, (300, 1))
-    sides *= size.max()
-    corner = random.uniform(0, 1, sides.shape) * (size - sides)
-    windows = np.c_[corner, corner + sides]
-    free = (sides < size).all(axis=1) & ~boxes.overlap(windows[:, None], bodies).any(axis=1)
-    return windows[(sides[:, 0] * free).argmax()] if free.any() else np.array([0, 0, 1, 1])
+def corners(people: list[dict]) -> Floats:
+    x, y, width, height = np.array([person["bbox"] for person in people]).reshape(-1, 4).T
+    return np.c_[x, y, x + width, y + height]
 
 
-def _cut(pixels: Pixels, bodies: Floats, window: Floats) -> tuple[Pixels, Floats]:
-    x1, y1, x2, y2 = window.astype(int)
-    pixels = pixels[y1:y2, x1:x2]
-    return pixels, boxes.clipped(bodies - [x1, y1, x1, y1], np.array(pixels.shape[1::-1]))
+class Recorder:
+    """A detector that takes one look, and keeps the features that the table has no room for."""
+
+    def __init__(self, name: str) -> None:
+        self._detector = found = load_detector(name)
+        self.name, self.weights, self.kind = found.name, found.weights, found.kind
+        self.pooled: list[Floats] = []
+        self.summaries: list[Floats] = []
+
+    def detect(self, photo: Photo) -> Detections:
+        look = look_at(self._detector, photo, _CLOSE_ZOOM if "close/" in photo.name else 1)
+        if look.maps:
+            self.summaries.append(summary(look))
+            if len(look.people):
+                self.pooled.append(pooled(look))
+        return look.people
 
 
-def measure(engine: Engine, folder: Path, variant: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The cues and the labels of one variant of a set."""
-    labels = []
+def copies(folder: Path, variant: str, share: float) -> Iterator[tuple[str, Copy, list[dict]]]:
+    for photo, people in read_labels(folder):
+        key = f"{folder.name}/{variant}/{photo['file_name']}"
+        random = np.random.default_rng(zlib.crc32(key.encode()))
+        if random.random() >= share:
+            continue
+        everyone = corners(people)
+        leads = everyone[[np.mean(person["votes"]) >= 0.5 for person in people]]
+        if folder.name.startswith("press"):  # heads, which need room; of a body, half is enough
+            leads = boxes.scaled(leads, 2.5)
+        else:
+            leads[:, 3] = boxes.centre(leads)[:, 1]
+        copy = Copy(read_pixels(folder, photo), np.array([0, 0, photo["width"], photo["height"]]))
+        for step in variant.split("+"):
+            copy = altered(step, copy, everyone, leads, random)
+        if copy.size.min() >= _MIN_SIDE:
+            yield key, copy, people
 
-    def sources() -> Iterator[Source]:
-        for name, pixels, bodies, votes in labelled_photos(folder):
-            key = f"{folder.name}/{variant}/{name}"
-            random = np.random.default_rng(zlib.crc32(key.encode()))
-            for step in variant.split("+"):
-                pixels, bodies = augment(
-                    step, np.ascontiguousarray(pixels), bodies, votes > 0.5, random
-                )
-            if min(pixels.shape[:2]) < MIN_SIDE:
-                continue
-            rows = np.c_[bodies, votes][boxes.area(bodies) > 0]
-            labels.extend((key, *row) for row in rows.tolist())
-            yield Source(key, np.ascontiguousarray(pixels))
 
-    cues = pl.concat(engine.run(tqdm(sources(), f"{folder.name} {variant}", mininterval=30)))
-    schema = {"photo": pl.String} | dict.fromkeys(["x1", "y1", "x2", "y2", "votes"], pl.Float64)
-    return cues, pl.DataFrame(labels, schema, orient="row")
+def measure(engine: Engine, folder: Path, variant: str, share: float, out: Path) -> None:
+    """Write the variant's cues, its features, a row for each copy, and the moved labels."""
+    recorder, measured, photos, labels = engine.detector, [], [], []
+    recorder.pooled, recorder.summaries = [], []
+    for key, copy, people in copies(folder, variant, share):
+        measured.append(engine.measure(Source(key, np.ascontiguousarray(copy.pixels))))
+        photos.append((key, copy.quarters, *map(float, np.r_[copy.scale, copy.shift, copy.filled])))
+        placed = copy.boxes(corners(people))
+        inside = boxes.clipped(placed, copy.size)
+        visible = (boxes.area(inside) > 0.3 * boxes.area(placed)) & copy.filled.any()
+        for row in np.flatnonzero(visible):
+            codes = map(people[row].get("attributes", {}).get, CODES)
+            labels.append((key, *inside[row].tolist(), np.mean(people[row]["votes"]), *codes))
+    stem = f"{out}/{folder.name}.{variant}"
+    engine.tabulate(measured).write_parquet(f"{stem}.cues.parquet")
+    if recorder.summaries:
+        np.save(f"{stem}.pooled.npy", np.vstack(recorder.pooled).astype(np.float16))
+        np.save(f"{stem}.summaries.npy", np.array(recorder.summaries, np.float16))
+    about = ["photo", "quarters", "scale_x", "scale_y", "shift_x", "shift_y", *box_names("filled")]
+    pl.DataFrame(photos, about, orient="row").write_parquet(f"{stem}.photos.parquet")
+    schema = {"photo": pl.String} | dict.fromkeys([*CORNERS, "votes"], pl.Float64)
+    schema |= dict.fromkeys(CODES, pl.String)
+    pl.DataFrame(labels, schema, orient="row").write_parquet(f"{stem}.labels.parquet")
 
 
 def main() -> None:
@@ -138,15 +144,15 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--detector", choices=VARIANTS, required=True)
     options = parser.parse_args()
-    engine = Engine("paper", detector=options.detector)
+    engine = Engine("largest", detector=Recorder(options.detector))
     out = options.out / options.detector
     out.mkdir(parents=True, exist_ok=True)
     for name, variants in VARIANTS[options.detector].items():
-        for variant in variants:
-            if not (labels_file := out / f"{name}.{variant}.labels.parquet").exists():
-                cues, labels = measure(engine, options.data / name, variant)
-                cues.write_parquet(out / f"{name}.{variant}.cues.parquet")
-                labels.write_parquet(labels_file)
+        for variant, share in variants.items():
+            if not (out / f"{name}.{variant}.labels.parquet").exists():
+                with one_blas_thread:
+                    measure(engine, options.data / name, variant, share, out)
+                print(name, variant, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """The engine: photos in, people tables out, one photo per core at a time."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -13,17 +14,22 @@ from maincharacter.base.parallel import ordered_map, timed_batches
 from maincharacter.cues import CUE_SETS, CUE_VERSION, cue_columns, get_cue_set
 from maincharacter.cues.base import Cues, Values
 from maincharacter.cues.geometry import as_stored
-from maincharacter.detectors import Detections, Detector, load_detector
+from maincharacter.detectors import Detector, load_detector
+from maincharacter.detectors.base import Look
+from maincharacter.detectors.looks import best_look
 from maincharacter.detectors.openpose import KeypointFiles
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
 from maincharacter.methods import get_method
 from maincharacter.methods.profile import ProfileLike, choose_profile
 from maincharacter.photos import Source
+from maincharacter.photos.picture import Frame, framed
 from maincharacter.photos.pixels import Photo, content_hash, opened
 from maincharacter.table.columns import measured_columns, to_table
 from maincharacter.table.scoring import rescore
 
 _BATCH_PHOTOS, _BATCH_SECONDS = 256, 1.0
+# How OpenCV, ONNX Runtime and its GPU providers say it.
+_OUT_OF_MEMORY = re.compile("insufficient memory|failed to allocate|bad.alloc|out of memory", re.I)
 
 
 @dataclass
@@ -103,14 +109,13 @@ class Engine:
             with opened(source) as data:
                 found.content_hash = content_hash(data)
                 photo = Photo(source.name, data)
-                people = (
-                    self.detector.detect(photo) if candidates is None else Cues(candidates).people
-                )
-                cues = self._cues(photo, as_stored(people))
+                cues = self._cues(photo, None if candidates is None else Cues(candidates))
         except UnreadablePhoto as error:
             found.error = " ".join(str(error).split())
-        except (MemoryError, cv2.error) as error:
-            found.error = "cannot process: " + " ".join(repr(error).split())
+        except MainCharacterError:
+            raise
+        except Exception as error:  # the errors of the runtime and of OpenCV share no base class
+            found.error = _cause(error)
         else:
             found.width, found.height, found.cues = photo.width, photo.height, cues
             found.candidates = len(cues.get("confidence", ()))
@@ -151,17 +156,30 @@ class Engine:
             )
         )
 
-    def _cues(self, photo: Photo, people: Detections) -> Values:
-        if not len(people):
+    def _cues(self, photo: Photo, stored: Cues | None) -> Values:
+        look = _stored_look(photo, stored) if stored else best_look(self.detector, photo)
+        look = replace(look, people=as_stored(look.people))
+        if not (count := len(look.people)):
             photo.at_least(1)  # keypoint files read no pixels, yet a broken photo must show as one
             return {}
-        values: Values = {"person": np.arange(1, len(people) + 1)}
+        values: Values = {"person": np.arange(1, count + 1)}
         # Costly sets come last, since they may decode the photo again at a larger size.
         for cue_set in sorted(self._cue_sets, key=lambda cue_set: cue_set.costly):
-            is_free = cue_set.is_free and cue_set.is_free(photo)
-            if cue_set.name not in self.needed and not is_free:
-                continue
-            stamp = cue_set.stamp(self.profile.parameters)
-            values[cue_set.stamp_column] = np.full(len(people), stamp, object)
-            values |= cue_set.measure(photo, people, self.profile.parameters)
+            if cue_set.name in self.needed or (cue_set.is_free and cue_set.is_free(look)):
+                stamp = cue_set.stamp(self.profile.parameters)
+                values[cue_set.stamp_column] = np.full(count, stamp, object)
+                values |= cue_set.measure(look, self.profile.parameters)
+            elif stored and cue_set.stamp_column in stored.table:
+                values |= {name: stored.table[name].to_numpy() for name in cue_columns(cue_set)}
         return values
+
+
+def _stored_look(photo: Photo, stored: Cues) -> Look:
+    frame = Frame(stored.frame.rectangle[0], stored.frame.turned[0])  # type: ignore[index]
+    return Look(framed(photo, frame), stored.upright.people)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+        return "memory ran out while processing it: try fewer --workers, or a smaller --size"
+    return "cannot process: " + " ".join(f"{type(error).__name__}: {error}".split())

@@ -10,6 +10,7 @@ from maincharacter.cues import expression
 from maincharacter.cues.crops import crop
 from maincharacter.cues.expression import EXPRESSIONS, aligned_faces, face_frames, group_affect
 from maincharacter.detectors import Detections, load_detector
+from maincharacter.detectors.base import Look
 from maincharacter.photos.pixels import Photo
 from sample_photos import shipped
 
@@ -26,7 +27,8 @@ def measure(image, detector):
     photo = Photo("photo", image)
     people = load_detector(detector).detect(photo)[:1]
     return {
-        name: values[0] for name, values in expression.CUE_SET.measure(photo, people, {}).items()
+        name: values[0]
+        for name, values in expression.CUE_SET.measure(Look(photo, people), {}).items()
     }
 
 

@@ -56,7 +56,7 @@ def test_the_large_central_person_leads(table, method):
 
 
 def test_only_the_three_most_intense_faces_compete(row_of_five):
-    people = shown(row_of_five).sort("intensity", descending=True, nulls_last=True)
+    people = shown(row_of_five).sort("intensity", "top_three", descending=True, nulls_last=True)
     assert people["top_three"].to_list() == [1, 1, 1, 0, 0]
     assert (people["score"] > 0).to_list() == [True, True, True, False, False]
     assert people["x1"][0] > 800
@@ -112,6 +112,12 @@ def as_openpose(people):
         for row in people.iter_rows(named=True)
     ]
     return json.dumps({"people": [{"pose_keypoints_2d": pose} for pose in poses]})
+
+
+def test_accurate_scores_a_table_that_has_only_the_attention(table):
+    older = rescore(table.drop(pl.selectors.contains("_feature_")), method="accurate")
+    assert 380 < main_x(older.filter(photo="one-lead.jpg")) < 520
+    assert shown(older)["why_appearance"].abs().max() == 0
 
 
 def test_accurate_explains_its_score(table):

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.parser
 import pytest
 from onnx import helper, numpy_helper
-from PIL import Image, ImageOps
+from PIL import Image
 
 from maincharacter import MainCharacterError, recognize
 from maincharacter.detectors import load_detector
 from maincharacter.models import weights
-from maincharacter.photos.pixels import Photo
 from sample_photos import shipped
 from support import ROOT
 
@@ -32,16 +32,6 @@ def test_pose_output_matches_ultralytics():
     found = load_detector("yolo").session.run(None, {"images": tensor})[0][0].T
     assert len(expected) > 5
     assert found == pytest.approx(expected, abs=0.02)
-
-
-def test_mirroring_swaps_left_and_right():
-    detector, image = load_detector("yolo"), shipped("astronaut")
-    plain, mirror = (
-        detector.detect(Photo("", view))[:1] for view in (image, ImageOps.mirror(image))
-    )
-    back = mirror.mirrored(image.width)
-    assert back.keypoints[0, :7, :2] == pytest.approx(plain.keypoints[0, :7, :2], abs=25)
-    assert back.body == pytest.approx(plain.body, abs=25)
 
 
 def test_a_checkpoint_runs_none_of_its_code(tmp_path):
@@ -96,6 +86,29 @@ def test_onnx_layouts_are_told_apart(tmp_path, layout):
         "detector",
     )
     assert found.rows() == [(0.9, 200, 200, 400, 800, 302, 260, "m@640")]
+
+
+def test_a_dynamic_export_gets_enough_anchors_for_its_top_300(tmp_path):
+    """As in YOLO26, TopK fails on fewer. Here there is an anchor for each 8 x 8 pixels."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        model (float[1, 3, height, width] images) => (float[1, 300, 57] rows) {
+            cells = MaxPool<kernel_shape = [8, 8], strides = [8, 8]>(images)
+            anchors = ReduceMax<axes = [1]>(cells)
+            flat = Flatten(anchors)
+            count = Constant<value_ints = [300]>()
+            best, places = TopK(flat, count)
+            column = Transpose(best)
+            shape = Constant<value_ints = [1, 300, 57]>()
+            wide = Expand(column, shape)
+            zero = Constant<value_float = 0.0>()
+            rows = Mul(wide, zero)
+        }
+    """)
+    onnx.save(model, tmp_path / "m.onnx")
+    thin = [Image.new("RGB", size) for size in ((2000, 20), (20, 2000), (1, 1))]
+    table = recognize(thin, detector=tmp_path / "m.onnx", size=128)
+    assert table["status"].to_list() == ["nobody"] * 3
 
 
 def test_other_onnx_files_are_refused(tmp_path):

@@ -71,7 +71,7 @@ def test_a_row_gives_its_sentence(row, sentence):
 
 @pytest.mark.parametrize("method", ["learned", "center", "largest"])
 def test_everyone_with_a_role_has_a_reason(people, method):
-    table = rescore(people, method=method).drop("reason", strict=False)
+    table = rescore(people, method=method).drop("reason")
     table = table.with_columns(said=reasons(table, Profile(method)))
     assert table["said"].is_null().equals(table["role"].is_null(), check_names=False)
     for row in table.filter(pl.col("role").is_not_null()).to_dicts():

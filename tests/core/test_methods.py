@@ -14,7 +14,8 @@ from PIL import Image
 from maincharacter import Engine, MainCharacterError, Profile, recognize, rescore
 from maincharacter.cues import Cues
 from maincharacter.detectors.base import Detections
-from maincharacter.methods.learned import log_odds_parts
+from maincharacter.methods.base import Examples
+from maincharacter.methods.learned import METHOD, learned_odds, probability
 from maincharacter.photos import Source
 from maincharacter.table.scoring import candidates_of
 from sample_photos import scene
@@ -154,7 +155,7 @@ def test_any_detections_give_a_sound_table(crowd, method):
 
 def test_learned_reasons_add_up_to_the_score(people):
     candidates = candidates_of(people)
-    base, _ = log_odds_parts(Cues(candidates))
+    base = learned_odds(Cues(candidates)).base
     total = base + candidates.select(pl.sum_horizontal("^why_.*$")).to_numpy()[:, 0]
     assert 1 / (1 + np.exp(-total)) == pytest.approx(candidates["score"].to_numpy(), abs=2e-3)
     small = people.filter(photo="one-lead.jpg", role="side")
@@ -199,6 +200,54 @@ def test_a_flower_that_the_detector_takes_for_a_person_is_nobody():
     table = recognize([flower, flower.crop((178, 0, 462, 427))])
     assert table["confidence"].max() > 0.4
     assert set(table["status"]) == {"nobody", "weak"}
+
+
+def test_a_pattern_that_the_detector_takes_for_people_is_nobody():
+    walls = [wallpaper(seed) for seed in range(12)]
+    table = recognize(walls)
+    assert table["confidence"].max() > 0.3
+    assert set(table["status"]) == {"nobody", "weak"}
+
+
+def wallpaper(seed):
+    random = np.random.default_rng(seed)
+    motif = cv2.resize(random.random((5, 3)), (60, 150), interpolation=cv2.INTER_CUBIC) > 0.5
+    colours = random.integers(256, size=(2, 3), dtype=np.uint8)
+    return np.pad(colours[motif.astype(int)], ((0, 210), (0, 420), (0, 0)), "symmetric")
+
+
+def test_fitting_finds_the_best_weights_within_their_bounds(people):
+    """Labels that go against size would take its weight below 0, and the others must make up."""
+    table = candidates_of(people)
+    cues = Cues(pl.concat(table.with_columns(pl.col("photo") + str(n)) for n in range(300)))
+    odds, rows, start = learned_odds(cues), np.ones(len(cues), bool), Profile().parameters
+    is_main = odds.parts["size"] < 0
+    (fitted,) = METHOD.fit(cues, Examples(is_main, rows, 1), [rows], start)
+    log_odds = sum(part * fitted[f"{term}_weight"] for term, part in odds.parts.items())
+    surplus = (probability(odds.base + fitted["bias"] + log_odds) - is_main).sum()
+    assert fitted["size_weight"] == 0
+    assert surplus + 8 * fitted["bias"] == pytest.approx(0, abs=2)  # the bias is at its best
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (MemoryError(), "memory ran out"),
+        (RuntimeError("BFCArena: Failed to allocate memory for a buffer"), "memory ran out"),
+        (Exception("CUDA failure 700"), "cannot process: Exception: CUDA failure 700"),
+    ],
+)
+def test_a_failure_of_the_detector_costs_only_its_photo(error, cause):
+    class Failing(Given):
+        def detect(self, photo):
+            if photo.name == "bad":
+                raise error
+            return self.people
+
+    engine = Engine(detector=Failing(Detections.from_keypoints(head(200, 40)[None]), "keypoints"))
+    table = pl.concat(engine.run([Source("bad", NOISE), Source("good", NOISE)]))
+    assert table["status"].to_list() == ["unreadable", "ok"]
+    assert cause in table["error"][0]
 
 
 def test_rescoring_keeps_the_users_columns(people):

@@ -1,97 +1,62 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from PIL import ImageOps
 
-from maincharacter import rescore
+from maincharacter import recognize, rescore
 from maincharacter.cues import Cues
-from maincharacter.cues.base import KEYPOINT_NAMES
 from maincharacter.cues.coding import VARIABLES, coding_variables
-from maincharacter.detectors.base import KEYPOINTS
+from maincharacter.cues.features import CODING_NAMES
+from maincharacter.cues.posture import posture
+from maincharacter.table.scoring import candidates_of
+from sample_photos import shipped
 
-# A head 100 pixels wide, centred on x = 500. Keypoints are given by x; the others are unseen.
-FACE = {"nose": 500, "left_eye": 520, "right_eye": 480, "left_ear": 550, "right_ear": 450}
-FRONT = FACE | {"left_shoulder": 600, "right_shoulder": 400}
-BEHIND = {"left_ear": 450, "right_ear": 550, "left_shoulder": 400, "right_shoulder": 600}
-
-
-def code(points, kind="pose", confidence=0.9, **changes):
-    row = dict.fromkeys(KEYPOINT_NAMES, np.nan) | {
-        **{"photo": "a.jpg", "detector_kind": kind, "width": 1000.0, "height": 1000.0},
-        **{"head_x1": 450.0, "head_x2": 550.0, "head_y1": 0.0, "head_y2": 100.0},
-        "head_estimated": 0,
-        **{f"{point}_x": float(x) for point, x in points.items()},
-        **{f"{point}_c": confidence for point in points},
-        **changes,
-    }
-    return coding_variables(Cues(pl.DataFrame([row]))).row(0, named=True)
+X, Y = "^.*_x[12]?$", "^.*_y[12]?$"
 
 
-@pytest.mark.parametrize(
-    ("points", "contact", "angle"),
-    [
-        (FRONT, "facing", "frontal"),
-        (FRONT | {"nose": 515}, "averted", "frontal"),
-        (FRONT | {"left_shoulder": 560, "right_shoulder": 440}, "facing", "oblique"),
-        ({"nose": 550, "left_shoulder": 510, "right_shoulder": 490}, "averted", "profile"),
-        (BEHIND, "averted", "back"),
-        (FACE, "facing", None),
-        ({"left_knee": 520, "right_knee": 480}, None, None),
-    ],
-)
-def test_contact_and_angle(points, contact, angle):
-    found = code(points)
-    assert (found["contact"], found["angle"]) == (contact, angle)
+@pytest.mark.parametrize("without", [[], CODING_NAMES])
+def test_real_photos_with_and_without_the_detectors_features(people, without):
+    leads = rescore(people.drop(without)).filter(role="main")
+    lead = {row["photo"]: tuple(row[name] for name in VARIABLES) for row in leads.to_dicts()}
+    assert lead["admiral.jpg"] == ("facing", "frontal", "close", "centre")
+    assert lead["astronaut.jpg"][::3] == ("facing", "centre")
+    assert lead["cameraman.jpg"][0] == "averted"
+    assert lead["cameraman.jpg"][1] in ("oblique", "profile")
 
 
-@pytest.mark.parametrize(
-    ("points", "changes", "distance"),
-    [
-        (FRONT, {"height": 300}, "close"),
-        (FRONT | {"left_hip": 550}, {"height": 300}, "medium"),
-        (FRONT, {"height": 600}, "medium"),
-        (FRONT | {"left_ankle": 550}, {"height": 600}, "long"),
-        (FRONT, {"height": 2000}, "long"),
-        ({"left_ear": 500}, {"head_estimated": 1}, None),
-    ],
-)
-def test_distance(points, changes, distance):
-    assert code(points, **changes)["distance"] == distance
-
-
-@pytest.mark.parametrize(("width", "place"), [(2000, "left"), (1000, "centre"), (600, "right")])
-def test_a_face_box_gives_only_the_place(width, place):
-    assert code({}, "face", width=width) == dict.fromkeys(VARIABLES) | {"place": place}
-
-
-def test_a_faint_keypoint_counts_only_from_a_detector_that_omits_unseen_ones():
-    assert code(FRONT, "pose", confidence=0.3) == dict.fromkeys(VARIABLES)
-    assert code(FRONT, "keypoints", confidence=0.3) == code(FRONT)
-
-
-@given(st.dictionaries(st.sampled_from(KEYPOINTS), st.integers(300, 700)), st.integers(100, 1500))
-def test_mirroring_and_scaling_change_nothing(points, height):
-    def other_side(name):
-        side, _, part = name.partition("_")
-        return {"left": f"right_{part}", "right": f"left_{part}"}.get(side, name)
-
-    found = code(points, height=height)
-    assert code({other_side(name): 1000 - x for name, x in points.items()}, height=height) == found
-    doubled = {"head_x1": 900, "head_x2": 1100, "head_y2": 200, "width": 2000, "height": 2 * height}
-    assert code({name: 2 * x for name, x in points.items()}, **doubled) == found
-
-
-def test_real_photos_are_coded_alike_by_every_method(people):
-    lead = {row["photo"]: row for row in people.filter(role="main").iter_rows(named=True)}
-    astronaut = lead["astronaut.jpg"]
-    assert (astronaut["contact"], astronaut["place"]) == ("facing", "centre")
-    assert (lead["cameraman.jpg"]["contact"], lead["admiral.jpg"]["distance"]) == (
-        "averted",
-        "close",
-    )
+def test_every_method_codes_alike(people):
     assert people.filter(status="nobody")["place"].count() == 0
-    other = rescore(people.drop(*VARIABLES), method="largest")
+    other = rescore(people, method="largest")
     assert other.drop_nulls("person")[list(VARIABLES)].equals(
         people.drop_nulls("person")[list(VARIABLES)]
     )
+
+
+def test_mirroring_and_scaling_change_nothing(people):
+    table = candidates_of(people)
+    swaps = (("left_", "right_"), ("right_", "left_"), ("_x1", "_x2"), ("_x2", "_x1"))
+    other_side = {n: n.replace(a, b) for n in table.columns for a, b in swaps if a in n}
+    mirrored = table.with_columns(-pl.col(X) + pl.col("width")).rename(other_side)
+    enlarged = table.with_columns(pl.col(X, Y, "^(width|height)$") * 3)
+    for changed in (mirrored, enlarged):
+        assert posture(Cues(changed)) == pytest.approx(posture(Cues(table)), abs=0.1)
+
+
+def test_a_face_box_gives_only_the_distance_and_place():
+    left = shipped("admiral").resize((1000, 1170)).crop((200, 0, 1000, 900))
+    leads = recognize([left, ImageOps.mirror(left)], detector="face").filter(role="main")
+    assert leads["contact", "angle", "distance"].unique().rows() == [(None, None, "close")]
+    assert leads["place"].count() == 2
+
+
+@pytest.mark.parametrize(("x", "place"), [(100, "left"), (150, "centre"), (350, "right")])
+def test_the_place_is_the_third_that_holds_the_head(people, x, place):
+    lead = people.filter(role="main")[0].drop("turned")
+    moved = lead.with_columns(width=420, head_x1=x - 9.0, head_x2=x + 9.0)
+    assert coding_variables(Cues(moved))["place"].item() == place
+
+
+def test_someone_seen_from_the_chest_down_has_no_codes(people):
+    upper = pl.col("^(nose|.*_eye|.*_ear|.*_shoulder)_c$")
+    legs = people.filter(role="main")[0].with_columns(upper * np.float64(0.3))
+    assert coding_variables(Cues(legs)).row(0) == (None,) * 4

@@ -15,8 +15,10 @@ CUE_SETS = (
     "attention",
     "saliency",
     "sharpness",
+    "features",
     "appearance",
     "geometry",
+    "frame",
 )
 
 

@@ -8,8 +8,7 @@ from maincharacter.base.arrays import Floats, Pixels, ratio
 from maincharacter.base.columns import number
 from maincharacter.cues.anatomy import body_box, heads_in_photo
 from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
-from maincharacter.detectors.base import Detections
-from maincharacter.photos.pixels import Photo
+from maincharacter.detectors.base import Look
 
 VIEW_SIZE = 416
 REGIONS = {
@@ -28,7 +27,8 @@ MEASURES = {
 NAMES = [f"{region}_{measure}" for region in REGIONS for measure in MEASURES]
 
 
-def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
+def _measure(look: Look, _: Parameters) -> Values:
+    photo, people = look.photo, look.people
     view = photo.view(VIEW_SIZE)
     to_view = np.tile(view.shape[1::-1] / photo.size, 2)
     head = boxes.scaled(heads_in_photo(people, photo.width, photo.height)[0], 1.2) * to_view

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from maincharacter.base.arrays import Bools, Floats, Groups
 from maincharacter.base.columns import Column, box_names
 from maincharacter.cues.repeats import Repeats
-from maincharacter.detectors.base import KEYPOINTS, Detections
-
-if TYPE_CHECKING:
-    from maincharacter.photos.pixels import Photo
+from maincharacter.detectors.base import KEYPOINTS, Detections, Look
+from maincharacter.photos.picture import Frame
 
 CUE_VERSION = 2  # of the table's layout; each `CueSet` has a version of its own
 KEYPOINT_NAMES = [f"{point}_{part}" for point in KEYPOINTS for part in ("x", "y", "c")]
+FRAME_NAMES = ["turned", *box_names("picture")]
 
 Parameters = Mapping[str, float]
 Result = TypeVar("Result")
@@ -30,22 +29,22 @@ class CueSet:
     """Cues that are measured together.
 
     Attributes:
-        measure: gives an `(n,)` array per column, for a photo with `n > 0` people. NaN means that
+        measure: gives an `(n,)` array per column, for a look with `n > 0` people. NaN means that
             a cue does not apply to a person. It is called from several threads at once.
         version: raised whenever the meaning of one of its cues changes.
         costly: whether it is measured only for the methods that need it.
         how: the model or settings by which it is measured, where its name does not say all.
-        is_free: whether a costly set costs next to nothing on this photo, and is measured anyway.
+        is_free: whether a costly set costs next to nothing on this look, and is measured anyway.
         prepare: loads the set's models before a run, so that a missing one is a single error.
     """
 
     name: str
     columns: dict[str, Column]
-    measure: Callable[["Photo", Detections, Parameters], Values]
+    measure: Callable[[Look, Parameters], Values]
     version: int = 1
     costly: bool = False
     how: Callable[[Parameters], str] | None = None
-    is_free: Callable[["Photo"], bool] | None = None
+    is_free: Callable[[Look], bool] | None = None
     prepare: Callable[[], object] | None = None
 
     @property
@@ -58,7 +57,10 @@ class CueSet:
 
 
 class Cues:
-    """The candidates of whole photos as arrays; `groups` says which rows share a photo."""
+    """The candidates of whole photos as arrays; `groups` says which rows share a photo.
+
+    Coordinates are the table's, in the file's own frame. Methods read `upright` instead.
+    """
 
     def __init__(self, table: pl.DataFrame) -> None:
         self.table = table
@@ -81,6 +83,11 @@ class Cues:
     def matrix(self, names: list[str]) -> Floats:
         return np.stack([self[name] for name in names], axis=1)
 
+    def optional(self, names: list[str]) -> Floats:
+        """The `matrix` of cues that a table may lack, with NaN in their place."""
+        has_all = set(names) <= set(self.table.columns)
+        return self.matrix(names) if has_all else np.full((len(self), len(names)), np.nan)
+
     def box(self, prefix: str) -> Floats:
         """`(n, 4)`: the `head`, `body` or `face` box."""
         return self.matrix(box_names(prefix))
@@ -96,6 +103,18 @@ class Cues:
         return Detections(self["confidence"], keypoints, self.box("body"), self.box("face"))
 
     @cached_property
+    def frame(self) -> Frame:
+        """Where each row's picture lies. Where the table does not say, it is the whole file."""
+        stored, whole = self.optional(FRAME_NAMES), np.c_[np.zeros((len(self), 3)), self.size]
+        known = np.where(np.isnan(stored).any(axis=1, keepdims=True), whole, stored)
+        return Frame(known[:, 1:], known[:, 0])
+
+    @property
+    def upright(self) -> "Cues":
+        """The cues as if each file held only its picture, upright."""
+        return self.once(_upright) or self
+
+    @cached_property
     def repeats(self) -> Repeats:
         return Repeats(self.box("head"), self.groups)
 
@@ -103,6 +122,19 @@ class Cues:
         """The detections that count as people by themselves. OpenPose has filtered its own."""
         cut = {"pose": parameters["min_confidence"], "face": parameters["min_face_confidence"]}
         return self["confidence"] >= cut.get(self.kind, 0.0)
+
+
+def _upright(cues: Cues) -> Cues | None:
+    if (frame := cues.frame).is_whole(cues.size):
+        return None
+    names = [name for name in KEYPOINT_NAMES if not name.endswith("_c")]
+    points = frame.points_to_picture(cues.matrix(names).reshape(len(cues), -1, 2))
+    moved = split_columns(
+        [*names, "width", "height"], np.c_[points.reshape(len(cues), -1), frame.size]
+    )
+    for box in ("head", "body", "face"):
+        moved |= split_columns(box_names(box), frame.boxes_to_picture(cues.box(box)))
+    return Cues(cues.table.drop(FRAME_NAMES).with_columns(**moved))
 
 
 def split_columns(names: list[str], matrix: Floats) -> Values:

@@ -1,17 +1,25 @@
-"""Kress and van Leeuwen's coding variables for each person, from the stored keypoints.
+"""Kress and van Leeuwen's coding variables for each person, from the stored cues.
 
-They depend on no method or profile. docs/coding-variables.md has the rules and their accuracy.
+They depend on no method or profile. docs/coding-variables.md says how they are obtained.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from maincharacter.base.arrays import Bools, Floats, Ints, ratio
+from maincharacter.base import boxes
+from maincharacter.base.arrays import Floats
 from maincharacter.base.columns import text
-from maincharacter.cues.anatomy import VISIBILITY
+from maincharacter.base.parallel import one_blas_thread
+from maincharacter.cues.anatomy import HEAD_POINTS, seen_points
 from maincharacter.cues.base import Cues
+from maincharacter.cues.features import CODING_NAMES
+from maincharacter.cues.posture import posture
+from maincharacter.detectors.base import RIGHT_SHOULDER
+from maincharacter.models import DATA_FOLDER
+from maincharacter.models.layers import load_weights, outputs, standardised
 
 
 @dataclass(frozen=True)
@@ -51,87 +59,36 @@ COLUMNS = {
     name: text(f"{variable.meaning}: {', '.join(variable.values)}; empty if unknown")
     for name, variable in VARIABLES.items()
 }
-ORIGIN = "Contact, angle and distance follow from the detected keypoints by fixed rules."
+ORIGIN = (
+    "Contact, angle and distance are predicted by a small network from the detector's output. "
+    "It was trained on model-labelled press photographs."
+)
+LEARNED = {"contact": slice(0, 2), "angle": slice(2, 6), "distance": slice(6, 9)}  # its outputs
 _CHOICES = {name: pl.Series(name, [*v.values, None]) for name, v in VARIABLES.items()}
 
-# Set on a model-labelled sample of captions-train. A head is the side of the head rectangle.
-_MAX_FACING_OFFSET = 0.2  # of the nose from midway between the eyes, in eye distances
-_MIN_FACING_EYES = 0.3  # eye distance, in heads
-_MAX_FRONTAL_OFFSET = 0.3  # of the nose from midway between the shoulders, in their breadths
-_MIN_FRONTAL_BREADTH, _MAX_PROFILE_BREADTH = 1.5, 1.0  # of the shoulders, in heads
-_MAX_CLOSE_HEADS, _MAX_MEDIUM_HEADS = 4.7, 8.5  # the frame's height
+
+def model_file(kind: str) -> Path:
+    return DATA_FOLDER / f"coding-{kind}.npz"
 
 
 def coding_variables(cues: Cues) -> pl.DataFrame:
     """A row for each candidate, with the `COLUMNS`."""
-    bodies = _Bodies(cues)
-    rules = {"contact": _contact, "angle": _angle, "distance": _distance, "place": _place}
-    return pl.DataFrame([_CHOICES[name].gather(rule(bodies)) for name, rule in rules.items()])
+    cues, weights = cues.upright, load_weights(model_file(cues.kind))
+    inputs = standardised(np.c_[posture(cues), cues.optional(CODING_NAMES)], weights)
+    with one_blas_thread:
+        merits: Floats = outputs(inputs, weights)
+    third = 3 * boxes.centre(cues.box("head"))[:, 0] / cues["width"]
+    chosen = {name: merits[:, values].argmax(axis=1) for name, values in LEARNED.items()}
+    chosen["place"] = (third >= 1).astype(np.int64) + (third > 2)
 
-
-class _Bodies:
-    """Keypoints by name. Reading only those that a rule needs is what keeps rescoring cheap."""
-
-    def __init__(self, cues: Cues) -> None:
-        self.cues = cues
-        self.head = np.maximum(cues["head_x2"] - cues["head_x1"], cues["head_y2"] - cues["head_y1"])
-        self._cut = VISIBILITY if cues.kind == "pose" else 0  # OpenPose omits unseen points
-        self.nose = self._seen("nose")
-        self.has_head = self.nose | self.either("ear")
-
-    def _seen(self, point: str) -> Bools:
-        confidence = self.cues[f"{point}_c"]
-        return (confidence >= self._cut) & (confidence > 0)
-
-    def both(self, part: str) -> Bools:
-        return self._seen(f"left_{part}") & self._seen(f"right_{part}")
-
-    def either(self, part: str) -> Bools:
-        return self._seen(f"left_{part}") | self._seen(f"right_{part}")
-
-    def pair(self, part: str) -> tuple[Floats, Floats]:
-        """A pair's breadth in heads, negative from behind, and the nose's offset in breadths."""
-        left, right = self.cues[f"left_{part}_x"], self.cues[f"right_{part}_x"]
-        offset = ratio(np.abs(self.cues["nose_x"] - (left + right) / 2), left - right)
-        return np.where(self.both(part), ratio(left - right, self.head), np.nan), offset
-
-
-def _first(*conditions: Bools) -> Ints:
-    """The number of the first condition that holds; one past the last where none does."""
-    return np.select(conditions, range(len(conditions)), len(conditions))
-
-
-def _contact(bodies: _Bodies) -> Ints:
-    breadth, offset = bodies.pair("eye")
-    facing = bodies.nose & (breadth > _MIN_FACING_EYES) & (offset < _MAX_FACING_OFFSET)
-    return _first(facing, bodies.has_head)
-
-
-def _angle(bodies: _Bodies) -> Ints:
-    breadth, offset = bodies.pair("shoulder")
-    return _first(
-        (breadth > _MIN_FRONTAL_BREADTH) & bodies.nose & (offset < _MAX_FRONTAL_OFFSET),
-        breadth > _MAX_PROFILE_BREADTH,
-        breadth >= -_MAX_PROFILE_BREADTH,
-        breadth < -_MAX_PROFILE_BREADTH,
+    seen, is_face = seen_points(cues.people), cues.kind == "face"
+    has_top = seen[:, : RIGHT_SHOULDER + 1].any(axis=1)
+    known = {
+        "contact": has_top,
+        "angle": has_top,
+        "distance": has_top | is_face,
+        "place": seen[:, HEAD_POINTS].any(axis=1) | is_face,  # else the head is a guess
+    }
+    return pl.DataFrame(
+        [_CHOICES[name].gather(np.where(known[name], chosen[name], -1)) for name in VARIABLES]
     )
-
-
-def _distance(bodies: _Bodies) -> Ints:
-    heads = ratio(bodies.cues["height"], bodies.head)
-    # Without shoulders an estimated head has no scale to go by.
-    known = bodies.has_head & (bodies.either("shoulder") | (bodies.cues["head_estimated"] == 0))
-    cropped = known & ~bodies.either("ankle")
-    return _first(
-        cropped & (heads < _MAX_CLOSE_HEADS) & ~bodies.either("hip"),
-        cropped & (heads < _MAX_MEDIUM_HEADS),
-        known,
-    )
-
-
-def _place(bodies: _Bodies) -> Ints:
-    cues = bodies.cues
-    third = 1.5 * (cues["head_x1"] + cues["head_x2"]) / cues["width"]
-    if cues.kind != "face":  # the head of someone seen from the neck down is a guess
-        third[~bodies.has_head] = np.nan
-    return _first(third < 1, third <= 2, third > 2)

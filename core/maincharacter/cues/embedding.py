@@ -11,7 +11,7 @@ from maincharacter.cues.anatomy import head_rectangle
 from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
 from maincharacter.cues.crops import crop
 from maincharacter.cues.expression import group_rows, intensity, probabilities
-from maincharacter.detectors.base import Detections
+from maincharacter.detectors.base import Detections, Look
 from maincharacter.models import DATA_FOLDER
 from maincharacter.models.dino import load, look_at
 from maincharacter.photos.pixels import Photo
@@ -53,7 +53,8 @@ def _projection() -> Floats:
     return np.load(PROJECTION, allow_pickle=False)
 
 
-def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
+def _measure(look: Look, _: Parameters) -> Values:
+    photo, people = look.photo, look.people
     found = np.full((len(people), len(NAMES)), np.nan)
     if len(rows := shortlist(photo, people)):
         found[rows] = project(head_features(photo, people[rows]), _projection())

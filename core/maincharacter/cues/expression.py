@@ -12,7 +12,15 @@ from maincharacter.cues.anatomy import heads_in_photo, seen_points
 from maincharacter.cues.base import CueSet, Parameters, Values, split_columns
 from maincharacter.cues.crops import crop, view_scale
 from maincharacter.cues.repeats import Repeats
-from maincharacter.detectors.base import LEFT_EYE, NOSE, RIGHT_EYE, SURE_FACE, SURE_POSE, Detections
+from maincharacter.detectors.base import (
+    LEFT_EYE,
+    NOSE,
+    RIGHT_EYE,
+    SURE_FACE,
+    SURE_POSE,
+    Detections,
+    Look,
+)
 from maincharacter.models import DATA_FOLDER
 from maincharacter.models.runtime import open_session
 from maincharacter.photos.pixels import Photo
@@ -113,7 +121,8 @@ def _network() -> Any:
     return open_session(MODEL)
 
 
-def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
+def _measure(look: Look, _: Parameters) -> Values:
+    photo, people = look.photo, look.people
     found = probabilities(photo, people)
     likeliest = np.where(np.isnan(found[:, 0]), "", np.take(EXPRESSIONS, found.argmax(axis=1)))
     affect = group_affect(found[group_rows(photo, people)])

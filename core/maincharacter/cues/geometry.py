@@ -1,12 +1,11 @@
-"""The detector's own output as cues, and the head rectangle."""
+"""The detector's own output as cues, and the head rectangle, all in the file's own frame."""
 
 import numpy as np
 
 from maincharacter.base.columns import box_columns, box_names, number, whole
 from maincharacter.cues.anatomy import heads_in_photo
 from maincharacter.cues.base import KEYPOINT_NAMES, CueSet, Parameters, Values, split_columns
-from maincharacter.detectors.base import KEYPOINTS, Detections
-from maincharacter.photos.pixels import Photo
+from maincharacter.detectors.base import KEYPOINTS, Detections, Look
 
 _PARTS = {"x": ("x in pixels", 2), "y": ("y in pixels", 2), "c": ("confidence", 3)}
 
@@ -19,16 +18,19 @@ def as_stored(people: Detections) -> Detections:
     return Detections(people.confidence.astype(np.float64).round(3), keypoints, body, face)
 
 
-def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
+def _measure(look: Look, _: Parameters) -> Values:
+    photo, people = look.photo, look.people
     head, estimated = heads_in_photo(people, photo.width, photo.height)
+    frame = look.frame
+    points = np.dstack([frame.points_to_file(people.keypoints[..., :2]), people.keypoints[..., 2]])
     unplaced = ~people.keypoints.any(axis=2, keepdims=True)
-    keypoints = np.where(unplaced, np.nan, people.keypoints).reshape(len(people), -1)
+    keypoints = np.where(unplaced, np.nan, points).reshape(len(people), -1)
     return {
         "confidence": people.confidence,
         "head_estimated": estimated,
-        **split_columns(box_names("head"), head),
-        **split_columns(box_names("body"), people.body),
-        **split_columns(box_names("face"), people.face),
+        **split_columns(box_names("head"), frame.boxes_to_file(head)),
+        **split_columns(box_names("body"), frame.boxes_to_file(people.body)),
+        **split_columns(box_names("face"), frame.boxes_to_file(people.face)),
         **split_columns(KEYPOINT_NAMES, keypoints),
     }
 

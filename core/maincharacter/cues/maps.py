@@ -14,7 +14,8 @@ def mean_within(maps: Floats, regions: Floats, size: Floats) -> Floats:
         _covered(regions[:, axis] / size[axis], regions[:, axis + 2] / size[axis], cells)
         for axis, cells in enumerate(maps.shape[:0:-1])
     )
-    return ((down @ maps) * across).sum(axis=2).T
+    cover = (down[:, :, None] * across[:, None]).reshape(len(regions), -1)
+    return cover.astype(maps.dtype) @ maps.reshape(len(maps), -1).T
 
 
 def _covered(low: Floats, high: Floats, cells: int) -> Floats:

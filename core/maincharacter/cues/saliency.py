@@ -9,8 +9,8 @@ from maincharacter.cues.anatomy import heads_in_photo
 from maincharacter.cues.appearance import VIEW_SIZE
 from maincharacter.cues.base import CueSet, Parameters, Values
 from maincharacter.cues.maps import mean_within
-from maincharacter.detectors.base import Detections
-from maincharacter.photos.pixels import Photo, resize
+from maincharacter.detectors.base import Look
+from maincharacter.photos.pixels import resize
 
 _MAP_SIZE = 64
 _BLUR = 0.045 * _MAP_SIZE
@@ -28,7 +28,8 @@ def saliency_map(pixels: Pixels) -> Floats:
     return ratio(smooth, smooth.max(keepdims=True))
 
 
-def _measure(photo: Photo, people: Detections, _: Parameters) -> Values:
+def _measure(look: Look, _: Parameters) -> Values:
+    photo, people = look.photo, look.people
     head = heads_in_photo(people, photo.width, photo.height)[0]
     found = saliency_map(photo.view(VIEW_SIZE))
     return {"saliency": mean_within(found[None], head, photo.size)[:, 0]}

@@ -7,8 +7,7 @@ from maincharacter.base.columns import number
 from maincharacter.cues.anatomy import VISIBILITY, facial_rectangle
 from maincharacter.cues.appearance import VIEW_SIZE
 from maincharacter.cues.base import CueSet, Parameters, Values
-from maincharacter.detectors.base import Detections
-from maincharacter.photos.pixels import Photo
+from maincharacter.detectors.base import Look
 
 # The parameters of `paper` that change what is measured, with its authors' values.
 SETTINGS = {"visibility": VISIBILITY, "canny_low": 50.0, "canny_high": 250.0, "halve_above": 3000.0}
@@ -18,7 +17,8 @@ def _settings(parameters: Parameters) -> list[float]:
     return [parameters.get(name, default) for name, default in SETTINGS.items()]
 
 
-def _measure(photo: Photo, people: Detections, parameters: Parameters) -> Values:
+def _measure(look: Look, parameters: Parameters) -> Values:
+    photo, people = look.photo, look.people
     visibility, low, high, halve_above = _settings(parameters)
     faces = facial_rectangle(people, photo.size, visibility)
     sharpness = np.full(len(people), np.nan)
@@ -39,5 +39,5 @@ CUE_SET = CueSet(
     _measure,
     costly=True,
     how=lambda parameters: "canny " + " ".join(f"{value:g}" for value in _settings(parameters)),
-    is_free=lambda photo: max(photo.width, photo.height) < 2 * VIEW_SIZE,  # decoded whole anyway
+    is_free=lambda look: max(look.photo.size) < 2 * VIEW_SIZE,  # decoded whole anyway
 )

@@ -1,12 +1,12 @@
 """What a detector is, and what it returns."""
 
 from dataclasses import dataclass, fields
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from maincharacter.base import boxes
 from maincharacter.base.arrays import Bools, Floats, Ints
+from maincharacter.photos.picture import Frame, Picture
 from maincharacter.photos.pixels import Photo
 
 KEYPOINTS = (
@@ -19,7 +19,6 @@ KEYPOINTS = (
 )
 NOSE, LEFT_EYE, RIGHT_EYE, LEFT_EAR, RIGHT_EAR, LEFT_SHOULDER, RIGHT_SHOULDER = range(7)
 LEFT_HIP, RIGHT_HIP = 11, 12
-_OTHER_SIDE = [NOSE, *(index + 1 if index % 2 else index - 1 for index in range(1, 17))]
 
 KINDS = ("pose", "keypoints", "face")
 MIN_CONFIDENCE = 0.05  # weaker detections are not candidates
@@ -29,7 +28,7 @@ MAX_PEOPLE = 300
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """The people of one photo as parallel arrays, in pixels of the upright photo.
+    """The people of one photo as parallel arrays, in its pixels.
 
     Attributes:
         confidence: `(n,)`, from 0 to 1.
@@ -70,16 +69,6 @@ class Detections:
     def __len__(self) -> int:
         return len(self.confidence)
 
-    def __add__(self, other: Self) -> Self:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return type(self)(*map(np.concatenate, pairs))
-
-    def mirrored(self, width: float) -> Self:
-        """As in the mirror image of a photo that is `width` wide, where left is right."""
-        keypoints = self.keypoints[:, _OTHER_SIDE] * [-1, 1, 1] + [width, 0, 0]
-        body, face = boxes.mirrored(self.body, width), boxes.mirrored(self.face, width)
-        return type(self)(self.confidence, keypoints, body, face)
-
     def __getitem__(self, index: Bools | Ints | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
 
@@ -99,3 +88,37 @@ class Detector(Protocol):
     kind: str
 
     def detect(self, photo: Photo) -> Detections: ...
+
+
+@dataclass(frozen=True)
+class Look:
+    """A picture, and what one pass of a detector found in it, in the picture's own pixels.
+
+    Attributes:
+        maps: `(channels, rows, columns)` features of the default pose model; none from others.
+        span: the width and height that the maps cover, padding included.
+    """
+
+    photo: Photo
+    people: Detections
+    maps: tuple[Floats, ...] = ()
+    span: tuple[float, float] = (1.0, 1.0)
+
+    @property
+    def frame(self) -> Frame:
+        return self.photo.frame if isinstance(self.photo, Picture) else Frame.whole(self.photo.size)
+
+
+@runtime_checkable
+class Network(Protocol):
+    """A detector that may be shown a picture again: trimmed, turned or closer.
+
+    Attributes:
+        sure: a detection from this confidence is beyond doubt.
+        max_zoom: how many times its usual size the input can be.
+    """
+
+    sure: float
+    max_zoom: float
+
+    def look(self, photo: Photo, zoom: float = 1.0) -> Look: ...

@@ -6,15 +6,19 @@ import cv2
 import numpy as np
 
 from maincharacter.base.arrays import Floats, Pixels
-from maincharacter.detectors.base import MAX_PEOPLE, MIN_CONFIDENCE, Detections
+from maincharacter.detectors.base import MAX_PEOPLE, MIN_CONFIDENCE, Detections, Look
 from maincharacter.errors import MainCharacterError
+from maincharacter.models.downloads import file_sha256
 from maincharacter.models.runtime import open_session
-from maincharacter.models.weights import file_sha256, pose_graph
+from maincharacter.models.weights import POSE_SHA256
+from maincharacter.models.yolo import pose_graph
 from maincharacter.photos.pixels import Photo, short_hash
 
 DEFAULT_SIZE = 416
+_LARGEST_INPUT = 2560
 _STRIDE = 32
-_SURE, _SECOND_LOOK, _MONOCHROME_SPREAD = 0.8, 1.3, 3.0
+# Exports end in a TopK, which fails on an input with fewer anchors than it keeps.
+_MIN_EXPORT_SIDE = 256
 _PADDING = (114, 114, 114)
 _SAME_PERSON_IOU = 0.7  # as in Ultralytics' `predict`
 
@@ -23,62 +27,67 @@ class PoseDetector:
     """A `.pt` checkpoint or an `.onnx` file. `size` is the input's longer side, if it is free."""
 
     kind = "pose"
+    sure = 0.8
 
     def __init__(self, path: Path, size: int | None = None) -> None:
         sha256 = file_sha256(path)
-        model = path if path.suffix.lower() == ".onnx" else pose_graph(path, sha256, MIN_CONFIDENCE)
+        is_export = path.suffix.lower() == ".onnx"
+        model = path if is_export else pose_graph(path, sha256, MIN_CONFIDENCE)
         try:
             self.session = open_session(model)
         except Exception as error:  # the runtime's errors share no base class
             raise MainCharacterError(f"{path}: cannot load the ONNX model: {error}") from error
         self._input = self.session.get_inputs()[0]
-        self._is_rtmo = len(self.session.get_outputs()) == 2
+        self._outputs = [output.name for output in self.session.get_outputs()]
+        self._is_rtmo = len(self._outputs) == 2
+        self._has_maps = sha256 == POSE_SHA256  # what they mean was learned for these weights
+        if not (is_export or self._has_maps):
+            del self._outputs[1:]
         sides = self._input.shape[2:]
         self._fixed = sides if all(isinstance(side, int) for side in sides) else None
         if self._fixed and size:
             raise MainCharacterError(f"{path}: its input is fixed at {sides}, so leave out --size")
         self._size = size or DEFAULT_SIZE
+        self._least = self._fixed or [_MIN_EXPORT_SIDE if is_export else 0] * 2
+        self.max_zoom = 1.0 if self._fixed else _LARGEST_INPUT / self._size
         self.name = f"{path.stem}@{max(self._fixed or [self._size])}"
         self.weights = short_hash(sha256)
-        if model is path:
+        if is_export:
             self._check_outputs(path)
 
     def detect(self, photo: Photo) -> Detections:
+        return self.look(photo).people
+
+    def look(self, photo: Photo, zoom: float = 1.0) -> Look:
+        long_side = round(self._size * zoom)
         if self._fixed:
             scale = min(self._fixed[0] / photo.height, self._fixed[1] / photo.width)
-            return self._look(photo.view(max(1, int(scale * max(photo.size)))), photo.size)
-        view = photo.view(self._size)
-        people = self._look(view, photo.size)
-        if people.confidence.max(initial=0) >= _SURE or not _is_monochrome(view):
-            return people
-        # Without colour the model misses more. A larger, mirrored look makes up for it.
-        larger = photo.view(round(self._size * _SECOND_LOOK / _STRIDE) * _STRIDE)
-        grey = cv2.cvtColor(cv2.cvtColor(larger, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-        again = self._look(np.asarray(cv2.flip(grey, 1)), photo.size).mirrored(photo.width)
-        return _without_duplicates(people + again)
+            long_side = max(1, int(scale * max(photo.size)))
+        view = photo.view(long_side)
+        planes, to_photo = self._prepare(view), photo.size / view.shape[1::-1]
+        outputs = self.session.run(self._outputs, {self._input.name: planes})
+        found = decode(outputs[:1] if self._has_maps else outputs)
+        body = np.clip(found.body * np.tile(to_photo, 2), 0, np.tile(photo.size, 2))
+        people = Detections.from_poses(found.confidence, found.keypoints * [*to_photo, 1], body)
+        maps = tuple(output[0] for output in outputs[1:]) if self._has_maps else ()
+        return Look(photo, people, maps, tuple(planes.shape[:1:-1] * to_photo))
 
-    def _look(self, view: Pixels, size: Floats) -> Detections:
-        people = decode(self._infer(view))
-        to_photo = size / view.shape[1::-1]
-        body = np.clip(people.body * np.tile(to_photo, 2), 0, np.tile(size, 2))
-        return Detections.from_poses(people.confidence, people.keypoints * [*to_photo, 1], body)
-
-    def _infer(self, view: Pixels) -> list[Floats]:
-        height, width = view.shape[:2]
-        bottom, right = -height % _STRIDE, -width % _STRIDE
-        if self._fixed:
-            bottom, right = self._fixed[0] - height, self._fixed[1] - width
+    def _prepare(self, view: Pixels) -> Floats:
+        """`[1, 3, height, width]`, with the view in the top left corner."""
+        bottom, right = (
+            least - side if self._fixed else max(-side % _STRIDE, least - side)
+            for side, least in zip(view.shape[:2], self._least, strict=True)
+        )
         padded = cv2.copyMakeBorder(view, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=_PADDING)
-        planes = np.stack(cv2.split(padded))[None].astype(np.float32)
+        planes = cv2.split(padded)
         if self._is_rtmo:
-            planes = planes[:, ::-1].copy()  # BGR, 0 to 255
-        else:
-            planes /= 255
-        return self.session.run(None, {self._input.name: planes})
+            return np.array([planes[::-1]], np.float32)  # BGR, 0 to 255
+        return np.divide([planes], np.float32(255))
 
     def _check_outputs(self, path: Path) -> None:
         try:
-            decode(self._infer(np.zeros((_STRIDE, _STRIDE, 3), np.uint8)))
+            blank = self._prepare(np.zeros((_STRIDE, _STRIDE, 3), np.uint8))
+            decode(self.session.run(None, {self._input.name: blank}))
         except Exception as error:
             raise MainCharacterError(f"{path}: not a pose model that we know: {error}") from error
 
@@ -104,12 +113,6 @@ def decode(outputs: list[Floats]) -> Detections:
             )
     people = Detections.from_poses(rows[:, 4], keypoints.reshape(-1, 17, 3), body)
     return _without_duplicates(people[people.confidence > MIN_CONFIDENCE])
-
-
-def _is_monochrome(view: Pixels) -> bool:
-    """Grey, or evenly tinted like a sepia print."""
-    _, spread = cv2.meanStdDev(cv2.cvtColor(view[::4, ::4], cv2.COLOR_RGB2YCrCb))
-    return bool(spread[1:].max() < _MONOCHROME_SPREAD)
 
 
 def _without_duplicates(people: Detections) -> Detections:

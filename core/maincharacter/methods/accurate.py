@@ -1,56 +1,40 @@
-"""The accurate method: the learned one, corrected by where DINOv2 looks."""
-
-import json
-from functools import cache
-from typing import Any
+"""The accurate method: the mean of the learned one and a network that also has DINOv2's view."""
 
 import numpy as np
 
-from maincharacter.base import boxes
-from maincharacter.base.arrays import Floats, ratio
+from maincharacter.base.arrays import Floats
 from maincharacter.cues import attention
-from maincharacter.cues.anatomy import body_box
 from maincharacter.cues.base import Cues
 from maincharacter.methods import learned
-from maincharacter.models import DATA_FOLDER
-
-MODEL = DATA_FOLDER / "accurate.json"
-
-
-def with_contrasts(cues: Cues, values: Floats, log_odds: Floats) -> Floats:
-    """`(n, k)` values, then each less its mean over the photo's likely main characters."""
-    weight = learned.probability(log_odds)[:, None]
-    return np.hstack(
-        [values, values - ratio(cues.groups.sum(values * weight), cues.groups.sum(weight))]
-    )
+from maincharacter.methods.features import Features, Scene, own_features
+from maincharacter.models.layers import load_weights
 
 
-def attention_features(cues: Cues, log_odds: Floats) -> Floats:
-    """The logarithms of each map's density on a person, and of their share of all attention."""
-    density = cues.matrix(list(attention.COLUMNS))
-    area = boxes.area(body_box(cues.people, cues.size)) / cues.size.prod(axis=1)
-    share = density[:, attention.MAPS :].mean(axis=1) * area
-    return with_contrasts(cues, np.log(np.c_[density + 0.05, share + 0.003]), log_odds)
+def attention_features(scene: Scene, density: Floats) -> Features:
+    """The logarithm of each map's density on a person, alone and against the photo's mean."""
+    logarithms = np.log(density.T + 0.05)
+    return [("attention", f) for each in logarithms for f in (each, scene.against_others(each)[1])]
 
 
-def log_odds_parts(cues: Cues) -> tuple[float, Floats]:
-    model, (base, parts) = _model(), cues.once(learned.log_odds_parts)
-    correction = (attention_features(cues, base + parts.sum(axis=1)) - model["mean"]) @ model[
-        "weights"
-    ]
-    return model["slope"] * base + model["shift"], np.c_[model["slope"] * parts, correction]
-
-
-@cache
-def _model() -> dict[str, Any]:
-    return json.loads(MODEL.read_bytes())
+def accurate_odds(cues: Cues) -> learned.Odds:
+    scene, plain = cues.once(Scene), cues.once(learned.learned_odds)
+    inputs = own_features(scene) + attention_features(scene, cues.matrix(list(attention.COLUMNS)))
+    inputs += [("appearance", column) for column in cues.optional(attention.PATCH_NAMES).T]
+    weights = load_weights(learned.model_file("accurate", cues.kind))
+    other = learned.network_odds(scene, inputs, weights)
+    parts = {term: (part + plain.parts.get(term, 0)) / 2 for term, part in other.parts.items()}
+    return learned.Odds((plain.base + other.base) / 2, parts, plain.person)
 
 
 METHOD = learned.sum_of_terms(
     "accurate",
-    "The learned method with DINOv2's attention added: a little better, and several times slower",
-    learned.TERMS | {"attention": "DINOv2's attention"},
-    log_odds_parts,
-    (*learned.METHOD.models, MODEL),
+    "The learned method with DINOv2's view of each person added: better, and several times slower",
+    learned.TERMS
+    | {
+        "appearance": "what the networks saw of the head and body",
+        "attention": "DINOv2's attention",
+    },
+    accurate_odds,
+    (*learned.METHOD.models, attention.PROJECTION),
     needs=("attention",),
 )

@@ -1,7 +1,7 @@
 """What a method is: a pure, vectorised function from cues to scores and roles."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
@@ -74,7 +74,7 @@ def score_beside(*thresholds: float) -> pl.Expr:
 
 @dataclass(frozen=True)
 class Method:
-    """`needs` names the costly cue sets that `decide` reads, and `models` its shipped files.
+    """`needs` names the costly cue sets that `judge` reads, and `models` its shipped files.
 
     Columns named `why_<term>` explain the score: see `maincharacter.methods.explain`.
     `training` names what its models learned from, and `references` the work that it builds on.
@@ -82,7 +82,7 @@ class Method:
 
     name: str
     summary: str
-    decide: Callable[[Cues, Parameters], Decision]
+    judge: Callable[[Cues, Parameters], Decision]
     rule: Rule
     parameters: dict[str, Parameter]
     columns: dict[str, Column] = field(default_factory=dict)
@@ -91,3 +91,10 @@ class Method:
     fit: Fitter | None = None
     training: str = ""
     references: tuple[str, ...] = ()
+
+    def decide(self, cues: Cues, parameters: Parameters) -> Decision:
+        """The verdict on the upright pictures, with its boxes in the files' own frames."""
+        decision = self.judge(cues.upright, parameters)
+        if cues.upright is cues:
+            return decision
+        return replace(decision, box=cues.frame.boxes_to_file(decision.box))

@@ -32,6 +32,7 @@ class Scene:
         self.cues, self.groups = cues, cues.groups
         self.confidence = cues["confidence"]
         self.head, self.body = cues.box("head"), body_box(cues.people, cues.size)
+        self.head_middle = boxes.centre(self.head)
         self.unit = np.sqrt(cues.size.prod(axis=1))
         # In units of the photo, so that the floors below mean the same at any resolution.
         self.head_side = np.maximum(boxes.extent(self.head).max(axis=1), 0.004 * self.unit)
@@ -56,6 +57,10 @@ class Scene:
         between = ratio((ears[..., 0] * ears[..., 2]).sum(axis=1), ears[..., 2].sum(axis=1))
         known = self.seen[:, NOSE] & (ears[..., 2].sum(axis=1) > 0)
         return np.where(known, np.clip((points[:, NOSE, 0] - between) / self.head_side, -1, 1), 0)
+
+
+def as_inputs(features: Features) -> Floats:
+    return np.array([values for _, values in features]).T
 
 
 def own_features(scene: Scene) -> Features:
@@ -97,7 +102,7 @@ def _place(scene: Scene) -> list[Floats]:
         *scene.against_others(-3 * distance),
         *scene.against_others(3 * body[:, 3]),
         scene.against_others(-3 * head_y)[1],
-        np.log(frame[:, 0] / frame[:, 1]),
+        np.log(frame[:, 0] / frame[:, 1]).clip(-0.7, 0.7),
     ]  # fmt: skip
 
 
@@ -146,7 +151,7 @@ def _gaze(scene: Scene) -> list[Floats]:
         for pair in ([LEFT_EYE, RIGHT_EYE], [LEFT_EAR, RIGHT_EAR])
     )
     face = confidence[:, [NOSE, LEFT_EYE, RIGHT_EYE]].mean(axis=1)
-    inward = np.tanh(5 * (0.5 - boxes.centre(scene.head)[:, 0] / scene.cues.size[:, 0]))
+    inward = np.tanh(5 * (0.5 - scene.head_middle[:, 0] / scene.cues.size[:, 0]))
     return [
         confidence[:, NOSE], *eyes, *ears, *scene.against_others(2 * face),
         np.log(1.003 - face.clip(0, 1)),
@@ -177,7 +182,7 @@ def _visibility(scene: Scene) -> list[Floats]:
         np.log(1.003 - confidence[:, 0].mean(axis=1).clip(0, 1)),
         width - height,
         np.log(scene.head_side / scene.body_side),
-        (boxes.centre(scene.head)[:, 1] - scene.body[:, 1]) / scene.body_side,
+        (scene.head_middle[:, 1] - scene.body[:, 1]) / scene.body_side,
         span(0, 2, (y[:, 0] - y[:, 2]).max(axis=1)),  # a raised hand
         span(0, 2, np.abs(x[:, 2] - x[:, 0]).max(axis=1)),  # a reach
         span(0, 3, np.abs((x[:, 0] - x[:, 3]).mean(axis=1))),  # a lean

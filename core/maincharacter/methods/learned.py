@@ -1,7 +1,8 @@
 """The learned method: a calibrated probability for each person, and what it is made of."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,9 @@ import polars as pl
 from maincharacter.base.arrays import Bools, Floats
 from maincharacter.base.columns import number
 from maincharacter.base.parallel import one_blas_thread
-from maincharacter.cues.anatomy import seen_points
+from maincharacter.cues import features
 from maincharacter.cues.base import Cues, Parameters
-from maincharacter.detectors.base import KINDS, RIGHT_SHOULDER
+from maincharacter.detectors.base import KINDS
 from maincharacter.methods.base import (
     DETECTION_PARAMETERS,
     Decision,
@@ -21,92 +22,97 @@ from maincharacter.methods.base import (
     Parameter,
     score_beside,
 )
-from maincharacter.methods.company import company_features
-from maincharacter.methods.features import Features, Scene, own_features
-from maincharacter.methods.network import Ensemble
+from maincharacter.methods.company import RELATION_TERMS, relations
+from maincharacter.methods.features import Features, Scene, as_inputs, own_features
+from maincharacter.methods.network import HEADS, explained, with_context
 from maincharacter.models import DATA_FOLDER
+from maincharacter.models.layers import Weights, load_weights, outputs, standardised
 
-LOOKS = ("first", "second")
 TERMS = {
     "size": "the size of the body and head",
     "place": "the place in the frame",
     "sharpness": "focus",
     "colour": "colour and contrast",
-    "gaze": "facing the viewer",
+    "gaze": "facing the viewer, and being faced by others",
     "visibility": "how clearly and fully the body shows, and its posture",
     "company": "the others in the photo",
+    "appearance": "what the detector's network saw of the head and body",
 }
-_PLAINLY_A_PERSON, _FEW = 0.5, 0.25
-_BLOCK_ROWS = 512  # the networks' arrays then stay in the processor's cache
+_BLOCK_PAIRS = 1 << 12  # the network's arrays then stay in the processor's cache
 _PULL, _BIAS_PULL = 30.0, 8.0  # the inverse variances of the prior around the start, in `_fit`
 
-Split = Callable[[Cues], tuple[float, Floats]]
+
+@dataclass(frozen=True)
+class Odds:
+    """The log-odds of being main are `base`, that of the average candidate, plus the `parts`.
+
+    Attributes:
+        parts: `(n,)` for each term.
+        person: `(n,)` log-odds that the detection is a person, and not a pattern or a thing.
+    """
+
+    base: float
+    parts: dict[str, Floats]
+    person: Floats
 
 
-def model_file(kind: str, look: str) -> Path:
-    return DATA_FOLDER / f"learned-{kind}-{look}.npz"
+def model_file(method: str, kind: str) -> Path:
+    return DATA_FOLDER / f"{method}-{kind}.npz"
 
 
-def first_features(scene: Scene) -> Features:
-    return own_features(scene) + company_features(scene)
+def learned_odds(cues: Cues) -> Odds:
+    scene = cues.once(Scene)
+    seen = [("appearance", column) for column in cues.optional(features.ROLE_NAMES).T]
+    weights = load_weights(model_file("learned", cues.kind))
+    return network_odds(scene, own_features(scene) + seen, weights)
 
 
-def second_features(scene: Scene, first: Features, first_log_odds: Floats) -> Features:
-    """The second look also knows what the first thought of the others."""
-    return first + company_features(scene, probability(first_log_odds))
-
-
-def as_inputs(features: Features) -> Floats:
-    return np.array([values for _, values in features]).T
-
-
-def log_odds_parts(cues: Cues) -> tuple[float, Floats]:
-    """The log-odds of the average candidate, and what each of `TERMS` adds, `(n, terms)`."""
-    scene, (first, second) = Scene(cues), (_model(cues.kind, look) for look in LOOKS)
-    features, blocks = first_features(scene), -(-len(cues) // _BLOCK_ROWS)
+def network_odds(scene: Scene, inputs: Features, weights: Weights) -> Odds:
+    """What the network with these weights makes of the inputs, by the terms that they explain."""
+    values, terms = standardised(as_inputs(inputs), weights), [term for term, _ in inputs]
+    related = list(RELATION_TERMS) * HEADS
+    terms += ["company"] * (len(weights["usual_context"]) - len(related)) + related
+    names = list(dict.fromkeys(terms))
+    to_term = np.equal.outer(terms, names).astype(np.float64)
+    parts, person = np.empty((len(values), len(names))), np.empty(len(values))
     with one_blas_thread:
-        glance = [first.predict(block) for block in np.array_split(as_inputs(features), blocks)]
-        features = second_features(scene, features, np.concatenate(glance))
-        to_term = np.array([[term == name for name in TERMS] for term, _ in features], np.float64)
-        explained = [second.explain(b) for b in np.array_split(as_inputs(features), blocks)]
-        return explained[0][0], np.concatenate([parts @ to_term for _, parts in explained])
+        for rows in scene.groups.blocks(_BLOCK_PAIRS):
+            is_other = 1 - np.eye(rows.shape[1])
+            joined = with_context(values[rows], relations(scene, rows), is_other, weights, np)
+            found, split = explained(joined.reshape(rows.size, -1), weights)
+            parts[rows.ravel()], person[rows.ravel()] = split @ to_term, found[:, 1]
+    base = outputs(np.zeros(len(terms)), weights)[0]
+    return Odds(base, dict(zip(names, parts.T, strict=True)), person)
 
 
-def _decide(terms: dict[str, str], split: Split, cues: Cues, parameters: Parameters) -> Decision:
-    base, parts = cues.once(split)
-    parts = parts * [parameters[f"{term}_weight"] for term in terms]
-    reasons = {f"why_{term}": part for term, part in zip(terms, parts.T, strict=True)}
-    return choose(cues, base + parameters["bias"] + parts.sum(axis=1), parameters, reasons)
+def _judge(odds_of: Callable[[Cues], Odds], cues: Cues, parameters: Parameters) -> Decision:
+    odds = cues.once(odds_of)
+    terms = {
+        f"why_{term}": part * parameters[f"{term}_weight"] for term, part in odds.parts.items()
+    }
+    log_odds = odds.base + parameters["bias"] + np.sum(list(terms.values()), axis=0)
+    decision = choose(cues, log_odds, odds.person, parameters)
+    decision.details.update(terms)
+    return decision
 
 
-def choose(
-    cues: Cues, log_odds: Floats, parameters: Parameters, reasons: dict[str, Floats]
-) -> Decision:
+def choose(cues: Cues, log_odds: Floats, person: Floats, parameters: Parameters) -> Decision:
     """The set with the best expected F1.
 
     Over a collection, naming a person raises the expected F1 exactly when their probability is
-    above half that F1, which is the threshold. A photo that surely has people also has a lead.
+    above half that F1, which is the threshold. A photo that shows anyone also has a lead.
     """
     groups, score = cues.groups, probability(log_odds)
-    # A few faint detections, none of which looks like a subject, are things and not people.
-    peopled = cues.once(plainly_peopled) | (groups.sum(score) >= _FEW)
-    distinct = cues.repeats.best(score)
-    confident = cues.confident(parameters) & peopled & distinct
+    distinct = cues.repeats.best(score * (person > 0)) & (person > 0)
+    counted = cues.confident(parameters) & distinct
     likely = (score > parameters["threshold"]) & distinct
-    contenders = np.where(confident, score, -1.0)
-    lead = confident & (groups.rank(contenders) == 0) & ~groups.any(likely)
+    lead = counted & (groups.rank(np.where(counted, score, -1.0)) == 0) & ~groups.any(likely)
     main = likely | lead
-    chosen = groups.sum(main)
-    expected_f1 = 2 * groups.sum(score * main) / np.maximum(chosen + groups.sum(score), 1e-9)
-    nobody = np.exp(groups.sum(np.log1p(-score)))
-    return Decision(
-        score,
-        main,
-        confident | main,
-        cues.box("head"),
-        np.where(chosen > 0, expected_f1, nobody),
-        reasons,
-    )
+    chosen, expected = groups.sum(main), groups.sum(score * distinct)
+    expected_f1 = 2 * groups.sum(score * main) / np.maximum(chosen + expected, 1e-9)
+    nobody = np.exp(groups.sum(np.log1p(-score) * distinct))
+    certainty = np.where(chosen > 0, expected_f1, nobody)
+    return Decision(score, main, counted | main, cues.box("head"), certainty)
 
 
 def _rule(is_main: pl.Expr, parameters: Parameters) -> pl.Expr:
@@ -121,49 +127,37 @@ def _rule(is_main: pl.Expr, parameters: Parameters) -> pl.Expr:
     )
 
 
-def plainly_peopled(cues: Cues) -> Bools:
-    """Whether the photo has a confident detection with a face, a head or a shoulder."""
-    has_top = seen_points(cues.people)[:, : RIGHT_SHOULDER + 1].any(axis=1) | (cues.kind == "face")
-    return cues.groups.any(has_top & (cues["confidence"] >= _PLAINLY_A_PERSON))
-
-
 def _fit(
-    terms: dict[str, str],
-    split: Split,
+    odds_of: Callable[[Cues], Odds],
     cues: Cues,
     examples: Examples,
     training_sets: list[Bools],
     start: Parameters,
 ) -> list[dict[str, float]]:
-    """Logistic regression on the terms, pulled toward the starting weights, by Newton's method."""
-    base, parts = cues.once(split)
-    names, known = [*(f"{term}_weight" for term in terms), "bias"], _parameters(terms)
-    inputs = np.c_[parts, np.ones(len(parts))]
-    origin, low, high = np.array([(start[n], known[n].low, known[n].high) for n in names]).T
-    pull = np.array([_PULL] * len(terms) + [_BIAS_PULL])
-    fitted = []
-    for rows in training_sets:
-        x, target, weights = (
-            inputs[rows & examples.known],
-            examples.main[rows & examples.known],
-            origin,
-        )
-        for _ in range(40):
-            score = probability(base + x @ weights)
-            curvature = (x.T * (score * (1 - score))) @ x + np.diag(pull)
-            step = np.linalg.solve(curvature, x.T @ (score - target) + pull * (weights - origin))
-            weights = weights - step / max(1, 4 * np.abs(step).max())  # short steps cannot diverge
-        fitted.append(dict(zip(names, weights.clip(low, high).round(3).tolist(), strict=True)))
+    """Logistic regression on the terms, within their bounds and pulled toward the start."""
+    from scipy.optimize import minimize
+
+    odds = cues.upright.once(odds_of)
+    names = [*(f"{term}_weight" for term in odds.parts), "bias"]
+    known, origin = _parameters(dict.fromkeys(odds.parts, "")), np.array([start[n] for n in names])
+    inputs = np.column_stack([*odds.parts.values(), np.ones(len(cues))])
+    pull = np.array([_PULL] * len(odds.parts) + [_BIAS_PULL])
+
+    def loss(weights: Floats, x: Floats, is_main: Bools) -> tuple[float, Floats]:
+        log_odds, moved = odds.base + x @ weights, weights - origin
+        value = (np.logaddexp(0, log_odds) - is_main * log_odds).sum() + pull @ moved**2 / 2
+        return value, (probability(log_odds) - is_main) @ x + pull * moved
+
+    bounds, fitted = [(known[name].low, known[name].high) for name in names], []
+    for rows in (rows & examples.known for rows in training_sets):
+        data = inputs[rows], examples.main[rows]
+        best = minimize(loss, origin, data, "L-BFGS-B", jac=True, bounds=bounds)
+        fitted.append(dict(zip(names, best.x.round(3).tolist(), strict=True)))
     return fitted
 
 
 def probability(log_odds: Floats) -> Floats:
     return 1 / (1 + np.exp(-np.clip(log_odds, -30, 30)))
-
-
-@cache
-def _model(kind: str, look: str) -> Ensemble:
-    return Ensemble.load(model_file(kind, look))
 
 
 def _parameters(terms: dict[str, str]) -> dict[str, Parameter]:
@@ -182,23 +176,34 @@ def sum_of_terms(
     name: str,
     summary: str,
     terms: dict[str, str],
-    split: Split,
+    odds_of: Callable[[Cues], Odds],
     models: tuple[Path, ...],
     needs: tuple[str, ...] = (),
 ) -> Method:
-    """A method that weighs and adds the log-odds that `split` gives for each of `terms`."""
+    """A method that weighs and adds the log-odds that `odds_of` gives for each of `terms`."""
     reasons = {
         f"why_{term}": number(f"Log-odds of being main due to {what}", 3)
         for term, what in terms.items()
     }
-    decide, fit = partial(_decide, terms, split), partial(_fit, terms, split)
-    return Method(name, summary, decide, _rule, _parameters(terms), reasons, needs, models, fit)
+    return Method(
+        name,
+        summary,
+        partial(_judge, odds_of),
+        _rule,
+        _parameters(terms),
+        reasons,
+        needs,
+        (*(model_file(name, kind) for kind in KINDS), *models),
+        partial(_fit, odds_of),
+        training="press, crowd and archive photographs (model-labelled), and photographs of "
+        "Flickr30k with labels derived from their captions",
+    )
 
 
 METHOD = sum_of_terms(
     "learned",
     "A small network that weighs size, place, sharpness, colour, gaze and the others in the photo",
     TERMS,
-    log_odds_parts,
-    tuple(model_file(kind, look) for kind in KINDS for look in LOOKS),
+    learned_odds,
+    (features.PROJECTIONS["role"],),
 )

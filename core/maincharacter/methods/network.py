@@ -1,70 +1,58 @@
-"""A few small ReLU networks in numpy, whose mean output is split exactly among their inputs."""
+"""A small attention network that judges the people of a photo together.
 
-from dataclasses import dataclass, fields
-from pathlib import Path
-from typing import Self
+Each person's features are compared with the others' twice, which gives a context. Two layers turn
+features and context into the outputs, so the first output can be split exactly among them.
+The forward pass uses only what numpy and PyTorch share, so training runs this same code.
+"""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from maincharacter.base.arrays import Floats
+from maincharacter.models.layers import Weights, dense
 
-MAX_DEVIATIONS = 5  # inputs further than this from the training mean are clipped
+HEADS = 4
 
 
-@dataclass(frozen=True)
-class Ensemble:
-    """`members` networks with two hidden layers, on standardised inputs.
+def with_context(inputs: Any, relations: Any, is_other: Any, weights: Weights, library: Any) -> Any:
+    """`(photos, people, k)` inputs, followed by what each person takes from the others.
 
-    Shapes: `mean` and `scale` `(inputs,)`; `w1` `(members, inputs, a)`; `w2` `(members, a, b)`;
-    `w3` `(members, b, 1)`; each bias `(members, 1, outputs of its layer)`.
+    That is a vector, and then each head's mean of the `relations`. `is_other` is
+    `(photos, 1, person, other)`, and `library` is numpy or torch.
     """
+    photos, people, _ = inputs.shape
+    join: Callable[..., Any] = library.concatenate
 
-    mean: Floats
-    scale: Floats
-    w1: Floats
-    b1: Floats
-    w2: Floats
-    b2: Floats
-    w3: Floats
-    b3: Floats
+    def attend(state: Any, layer: str) -> Any:
+        parts = dense(state, weights, layer).reshape(photos, people, 3 * HEADS, -1).swapaxes(1, 2)
+        query, key, value = (
+            parts[:, start : start + HEADS] for start in range(0, 3 * HEADS, HEADS)
+        )
+        pull = library.moveaxis(dense(relations, weights, f"{layer}_relations"), 3, 1)
+        share = library.exp((query @ key.swapaxes(2, 3) + pull).clip(max=30)) * is_other
+        share = share / (1 + share.sum(3)[..., None])  # the rest goes to nobody, so heads can count
+        taken = (share @ value).swapaxes(1, 2), share.swapaxes(1, 2) @ relations
+        return join([part.reshape(photos, people, -1) for part in taken], 2)
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path, allow_pickle=False) as arrays:
-            # Doubles, so that a rounded score does not depend on the batch that it came in.
-            return cls(*(arrays[field.name].astype(np.float64) for field in fields(cls)))
+    state = dense(inputs, weights, "own").clip(min=0)
+    state = state + dense(join([state, attend(state, "first")], 2), weights, "mix").clip(min=0)
+    return join([inputs, attend(state, "second") - weights["usual_context"]], 2)
 
-    def save(self, path: Path) -> None:
-        np.savez_compressed(path, **{k: v.astype(np.float32) for k, v in vars(self).items()})
 
-    def predict(self, features: Floats) -> Floats:
-        hidden = np.maximum(self._standardised(features) @ self.w1 + self.b1, 0)
-        hidden = np.maximum(hidden @ self.w2 + self.b2, 0)
-        return (hidden @ self.w3 + self.b3).mean(axis=0)[:, 0]
+def explained(inputs: Floats, weights: Weights) -> tuple[Floats, Floats]:
+    """The `outputs` of `(n, k)` inputs, and `(n, k)` parts of the first one's rise from all zeros.
 
-    def explain(self, features: Floats) -> tuple[float, Floats]:
-        """The output for the average input, and `(n, inputs)` parts that add up to the rest.
-
-        The parts follow DeepLIFT's rescale rule (Shrikumar et al., 2017): each ReLU counts with
-        its slope between the average input and this one.
-        """
-        inputs = self._standardised(features)
-        slopes, base = np.zeros_like(inputs), 0.0
-        for w1, b1, w2, b2, w3, b3 in zip(
-            self.w1, self.b1, self.w2, self.b2, self.w3, self.b3, strict=True
-        ):
-            change, first = _through_relu(b1, inputs @ w1)
-            middle = np.maximum(b1, 0) @ w2 + b2
-            _, second = _through_relu(middle, change @ w2)
-            first *= second @ (w2 * w3.T).T
-            slopes += first @ w1.T
-            base += (np.maximum(middle, 0) @ w3 + b3).item()
-        return base / len(self.w1), inputs * slopes / len(self.w1)
-
-    def _standardised(self, features: Floats) -> Floats:
-        inputs = np.subtract(features, self.mean, order="C")
-        inputs /= self.scale
-        return inputs.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=inputs)
+    The parts follow DeepLIFT's rescale rule (Shrikumar et al., 2017): each ReLU counts with its
+    slope between the average input and this one.
+    """
+    wide, narrow, output = (weights[layer] for layer in ("wide", "narrow", "output"))
+    change, slopes = _through_relu(weights["wide_bias"], inputs @ wide)
+    usual = dense(weights["wide_bias"].clip(min=0), weights, "narrow")
+    change, later = _through_relu(usual, change @ narrow)
+    slopes *= later @ (narrow * output[:, 0]).T
+    return dense(usual.clip(min=0) + change, weights, "output"), inputs * (slopes @ wide.T)
 
 
 def _through_relu(reference: Floats, change: Floats) -> tuple[Floats, Floats]:

@@ -60,6 +60,7 @@ def fit(
     cues: Cues, examples: Examples, training_sets: list[Bools], start: Parameters
 ) -> list[dict[str, float]]:
     """Try seeded weights and thresholds. F1 decides, with a slight pull toward the start."""
+    cues = cues.upright
     names = [name for name, parameter in METHOD.parameters.items() if parameter.tunable]
     origin, top = np.array([(start[name], METHOD.parameters[name].high) for name in names]).T
     random = np.random.default_rng(0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from maincharacter.base.arrays import Floats
 from maincharacter.models.graph import Graph
+from maincharacter.models.transformer import Layers
 
 _LAYERS, _HEADS, _WIDTH, _PATCH, _TRAINED_GRID = 12, 6, 384, 14, 37
 _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None] * 255
@@ -18,20 +19,8 @@ def build_dino_graph(tensors: Mapping[str, Floats]) -> bytes:
     attention of the last layer.
     """
     graph = Graph()
-
-    def pair(name: str) -> tuple[Floats, Floats]:
-        return tensors[f"{name}.weight"], tensors[f"{name}.bias"]
-
-    def normalise(value: str, name: str) -> str:
-        return graph.op("LayerNormalization", value, *pair(name), epsilon=1e-6)
-
-    def dense(value: str, name: str, gain: Floats | float = 1.0) -> str:
-        weight, bias = pair(name)
-        return graph.op("Gemm", value, weight.T * gain, bias * gain)
-
-    def heads(value: str, order: list[int]) -> str:
-        split = graph.op("Reshape", value, [-1, _HEADS, _WIDTH // _HEADS])
-        return graph.op("Transpose", split, perm=order)
+    layers = Layers(graph, tensors, _WIDTH, _HEADS)
+    pair, normalise, dense = layers.pair, layers.normalise, layers.dense
 
     def gelu(value: str) -> str:
         bell = graph.op("Add", graph.op("Erf", graph.op("Div", value, np.sqrt(2))), 1.0)
@@ -49,11 +38,8 @@ def build_dino_graph(tensors: Mapping[str, Floats]) -> bytes:
 
     for layer in (f"encoder.layer.{index}" for index in range(_LAYERS)):
         normal, within = normalise(tokens, f"{layer}.norm1"), f"{layer}.attention.attention"
-        query = heads(dense(normal, f"{within}.query", (_WIDTH / _HEADS) ** -0.5), [1, 0, 2])
-        key = heads(dense(normal, f"{within}.key"), [1, 2, 0])
-        attention = graph.op("Softmax", graph.op("MatMul", query, key))
-        mixed = graph.op("MatMul", attention, heads(dense(normal, f"{within}.value"), [1, 0, 2]))
-        mixed = graph.op("Reshape", graph.op("Transpose", mixed, perm=[1, 0, 2]), [-1, _WIDTH])
+        names = (f"{within}.{part}" for part in ("query", "key", "value"))
+        mixed, attention = layers.attend(normal, normal, *names)
         gains = [tensors[f"{layer}.layer_scale{index}.lambda1"] for index in (1, 2)]
         tokens = graph.op("Add", tokens, dense(mixed, f"{layer}.attention.output.dense", gains[0]))
         hidden = gelu(dense(normalise(tokens, f"{layer}.norm2"), f"{layer}.mlp.fc1"))

@@ -7,7 +7,6 @@ from pathlib import Path
 from maincharacter.base.files import replacing
 from maincharacter.errors import MainCharacterError
 from maincharacter.models.downloads import HUB, published_file
-from maincharacter.models.downloads import file_sha256 as file_sha256
 from maincharacter.models.downloads import models_folder as models_folder
 
 POSE_FILE = "yolo11n-pose.pt"
@@ -16,8 +15,6 @@ POSE_URLS = (
     f"https://github.com/ultralytics/assets/releases/download/v8.3.0/{POSE_FILE}",
     f"{HUB}/Ultralytics/YOLO11/resolve/main/{POSE_FILE}",
 )
-_GRAPH_VERSION = 1  # raise it when `build_pose_graph` changes, so that cached graphs are rebuilt
-
 
 # How to build each graph that this process has loaded, so that a cluster can be sent them.
 graphs_in_use: dict[str, Callable[[], bytes]] = {}
@@ -40,18 +37,3 @@ def cached_graph(name: str, build: Callable[[], bytes]) -> bytes:
             scratch.write_bytes(graph)
     graphs_in_use[name] = build
     return graph
-
-
-def pose_graph(checkpoint: Path, sha256: str, min_confidence: float) -> bytes:
-    name = f"pose-{sha256[:16]}-v{_GRAPH_VERSION}.onnx"
-    return cached_graph(name, lambda: _build_pose_graph(checkpoint, min_confidence))
-
-
-def _build_pose_graph(checkpoint: Path, min_confidence: float) -> bytes:
-    from maincharacter.models.checkpoint import read_checkpoint
-    from maincharacter.models.yolo_graph import build_pose_graph
-
-    try:
-        return build_pose_graph(read_checkpoint(checkpoint), min_confidence)
-    except Exception as error:  # a foreign pickle can fail in any way
-        raise MainCharacterError(f"{checkpoint}: not a YOLO11 pose checkpoint: {error}") from error

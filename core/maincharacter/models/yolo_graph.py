@@ -5,12 +5,14 @@ from maincharacter.models.graph import Convolution, Graph
 from maincharacter.models.yolo_head import pose_head
 
 _IMAGE = "images"
+_BACKBONE_LAYERS = (4, 6)  # the last at strides 8 and 16
 
 
 def build_pose_graph(model: Module, min_confidence: float) -> bytes:
-    """A model from `[1, 3, height, width]` RGB/255 to `[1, 56, anchors]`.
+    """A model from `[1, 3, height, width]` RGB/255 to `[1, 56, anchors]`, and five feature maps.
 
-    That is the layout of Ultralytics' export, with only the anchors above `min_confidence`.
+    The first is the layout of Ultralytics' export, with only the anchors above `min_confidence`.
+    The maps are `[1, channels, rows, columns]`: two of the backbone, and the three of the neck.
     """
     blocks = _Blocks()
     *layers, head = model["model"]
@@ -26,7 +28,12 @@ def build_pose_graph(model: Module, min_confidence: float) -> bytes:
     levels = [outputs[index] for index in head.settings["f"]]
     maps = [blocks.run(branch, level) for branch, level in zip(head["cv3"], levels, strict=True)]
     output = pose_head(blocks.graph, head, levels, maps, min_confidence)
-    return blocks.graph.serialize(_IMAGE, {output: [1, 56, "anchors"]})
+    features = [outputs[index] for index in _BACKBONE_LAYERS] + levels
+    shapes: dict[str, list[int | str]] = {
+        name: [1, *(f"{name}_{axis}" for axis in ("channels", "rows", "columns"))]
+        for name in features
+    }
+    return blocks.graph.serialize(_IMAGE, {output: [1, 56, "anchors"], **shapes})
 
 
 class _Blocks:
