@@ -151,7 +151,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
         "--uploads",
         type=Path,
         metavar="DIR",
-        help="Label Studio's media/upload folder, if it is on this machine; reading it is faster",
+        help="Label Studio's media/upload folder, if it is on this machine in an unusual place",
     )
     parser.add_argument(
         "--state",

@@ -123,6 +123,15 @@ def test_only_uploads_are_read_from_the_uploads_folder(studio, site, tmp_path):
             images.fetch(f"/data/upload/{way}outside.jpg", 1)
 
 
+def test_the_uploads_of_a_label_studio_on_this_machine_are_found(
+    studio, site, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LABEL_STUDIO_BASE_DATA_DIR", str(tmp_path))
+    (tmp_path / "media/upload/1").mkdir(parents=True)
+    (tmp_path / "media/upload/1/a.jpg").write_bytes(b"pixels")
+    assert (Images(studio).fetch(UPLOAD, 1), site.requests) == (b"pixels", [])
+
+
 def raw(start, rest, pause=0):
     """An answer that begins with `start`, and repeats `rest` until the client hangs up."""
 

@@ -1,6 +1,7 @@
 """Fetching the image that a task names. Task data is untrusted: anyone may have imported it."""
 
 import base64
+import os
 import re
 from collections.abc import Collection
 from functools import partial
@@ -9,15 +10,22 @@ from urllib.parse import unquote, unquote_to_bytes
 
 import httpcore
 import httpx
+import platformdirs
 
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
 from maincharacter.labels.label_studio import Json, own_path
 from maincharacter.photos import Source
 from maincharacter.photos.pixels import open_photo
 from maincharacter.version import __version__
-from maincharacter_labelstudio.client.network import GuardedNetwork, host_and_port, time_limit
+from maincharacter_labelstudio.client.network import (
+    GuardedNetwork,
+    host_and_port,
+    is_loopback,
+    time_limit,
+)
 from maincharacter_labelstudio.client.retries import patiently
 from maincharacter_labelstudio.client.studio import Studio
+from maincharacter_labelstudio.settings import DATA_VARIABLE
 
 MAX_IMAGE_BYTES = 100 << 20
 MAX_SECONDS = 30.0
@@ -46,7 +54,8 @@ class Images:
 
     Args:
         allowed_hosts: `host` or `host:port` of private servers, besides Label Studio.
-        uploads: Label Studio's `media/upload` folder, to read uploads without asking it.
+        uploads: Label Studio's `media/upload` folder, to read uploads without asking it. By
+            default it is looked for where a Label Studio on this machine keeps it.
     """
 
     def __init__(
@@ -60,8 +69,8 @@ class Images:
         self.studio, self._max_bytes, self._max_seconds = studio, max_bytes, max_seconds
         if uploads and not uploads.is_dir():
             raise MainCharacterError(f"{uploads}: no such folder")
-        self._uploads = uploads
         self._home = httpx.URL(studio.url + "/")
+        self._uploads = uploads or (_usual_uploads() if is_loopback(self._home.host) else None)
         port = self._home.port or {"http": 80, "https": 443}[self._home.scheme]
         self._pool = httpcore.ConnectionPool(
             ssl_context=httpx.create_ssl_context(),
@@ -102,7 +111,7 @@ class Images:
     def _uploaded_file(self, reference: str) -> Path | None:
         found = _UPLOAD.fullmatch(unquote(reference))
         file = self._uploads / found[1] if self._uploads and found else None
-        return file if file and file.is_file() else None
+        return file if file and os.access(file, os.R_OK) and file.is_file() else None
 
     def _locate(self, reference: str, task_id: int) -> httpx.URL:
         if reference.startswith(_CLOUD):
@@ -179,6 +188,12 @@ class Images:
         if status == 401 and self._serves_media(url):
             return "; it refuses the token"
         return ""
+
+
+def _usual_uploads() -> Path:
+    """Uploads have random names, so a file of that name there is the very one."""
+    data = os.environ.get(DATA_VARIABLE) or platformdirs.user_data_dir("label-studio")
+    return Path(data, "media", "upload")
 
 
 def _decode_data_uri(uri: str) -> bytes:

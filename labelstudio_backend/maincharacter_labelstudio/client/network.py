@@ -31,6 +31,13 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and not any(ip in block for block in _METADATA)
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 def host_and_port(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 

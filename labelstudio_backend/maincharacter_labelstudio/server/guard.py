@@ -1,23 +1,16 @@
 """Who may call the backend, and how much they may send."""
 
 import secrets
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
 
 from maincharacter.errors import MainCharacterError
 from maincharacter_labelstudio.client.connection import basic_authorization
+from maincharacter_labelstudio.client.network import is_loopback
 from maincharacter_labelstudio.settings import BACKEND_USER, PASSWORD_VARIABLE
 
 MAX_BODY_BYTES = 64 << 20
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def check_binding(host: str, password: str | None) -> None:
