@@ -45,7 +45,7 @@ def check(
         return
     if backend_url:
         yield _finding("Address", lambda: _address(studio, backend_url))
-        yield _finding("Backend", lambda: _health(backend_url, password))
+        yield _finding("Backend", lambda: backend_health(backend_url, password))
     if project_id is None:
         return
     yield (config := _finding("Config", lambda: _config(studio.project(project_id))))
@@ -78,7 +78,8 @@ def _address(studio: Studio, url: str) -> str:
     return f"Label Studio does not block {url}"
 
 
-def _health(url: str, password: str | None) -> str:
+def backend_health(url: str, password: str | None) -> str:
+    """As this machine finds it."""
     headers = {"Authorization": basic_authorization(password)} if password else {}
     try:
         response = httpx.get(f"{web_address(url)}/versions", headers=headers, timeout=60)

@@ -35,7 +35,9 @@ def test_odd_photos_go_there_and_their_labels_fit_the_originals(server, setup, r
     for name in names:
         save_turned(image, folder / name, 6)
     (folder / "cut.jpg").write_bytes((folder / "same.jpg").read_bytes()[:3000])
+    (folder / "film.mp4").touch()
     project, out = setup(folder, "--blind", 0, "--keep-metadata")
+    assert "(.mp4)" in out
     assert "6 random pre-annotated, 1 unreadable\n  cut.jpg: cannot decode" in out
 
     tasks = server.tasks(project)

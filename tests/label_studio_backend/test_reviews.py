@@ -229,6 +229,8 @@ def test_an_export_credits_the_last_editor_and_marks_the_ground_truth(tmp_path):
 )
 def test_a_photo_has_its_name_in_every_deployment(image):
     assert photo_name({"data": {"image": image}}) == "a.jpg"
+    ours = {"image": image, "photo": "upload/2019/a.jpg", "route": "random blind"}
+    assert photo_name({"data": ours}) == "upload/2019/a.jpg"
 
 
 _words = st.text(st.characters(exclude_categories=["Cc", "Cs", "Cn"]), min_size=1, max_size=9)

@@ -145,6 +145,12 @@ def test_a_wrong_option_makes_no_project(server, run, photos, option, value, cau
     assert "unmade" not in titles(server)
 
 
+def test_a_backend_that_is_not_there_makes_no_project(server, run, photos, site):
+    options = ("--title", "unmade", "--backend", site.url)
+    assert "start serve" in run("label-studio", "setup", photos, *options)[2]
+    assert "unmade" not in titles(server)
+
+
 def test_a_project_that_is_not_ours_is_not_taken_by_its_title(run, photos, new_project):
     new_project(title="theirs")
     assert "another project" in run("label-studio", "setup", photos, "--title", "theirs")[2]
@@ -165,13 +171,15 @@ def test_a_project_of_the_first_release_goes_on(server, setup, command, new_proj
     folder = write_scenes(tmp_path / "old", "a.jpg", "b.jpg")
     donor = server.tasks(made := setup(folder, "--blind", 0.5)[0])
     stored = json.loads((STORED / "label-studio-1" / "project.json").read_text())
-    project = new_project([task["data"] for task in donor], **stored)
+    doubled = [task["data"] | {"photo": f"old/{task['data']['photo']}"} for task in donor]
+    project = new_project([task["data"] for task in donor] + doubled, **stored)
     server.call("DELETE", f"/api/projects/{made}")  # the measurements of its uploads stay cached
     command("push", project)
     server.accept(next(task for task in server.tasks(project) if task["predictions"]))
 
     again, out = setup(write_scenes(folder, "c.jpg", "d.jpg"))
     assert again == project and "blind share 0.5" in out and "2 there before" in out
+    assert "shows it too, under the name old/a.jpg" in out
     stored = server.call("GET", f"/api/projects/{project}")
     assert (stored["expert_instruction"], stored["show_instruction"]) == (INSTRUCTIONS, True)
     assert "Is it clear" in stored["label_config"]

@@ -55,7 +55,9 @@ def read_tasks(tasks: Iterable[Json], main_label: str | None = None) -> Labels:
                     left_out["boxes with other labels"] += 1
             about = {
                 **{name: data.get(name) for name in ("content_hash", "route")},
-                "exported_as": data.get("exported_as") or upload_name(_reference(task)),
+                "exported_as": data.get("exported_as")
+                if _is_named(task)
+                else upload_name(_reference(task)),
                 "clear": _clarity(annotation),
                 "ground_truth": annotator == truth or None,
                 "codes": {name: value for rest in codes.values() for name, value in rest.items()},
@@ -117,6 +119,8 @@ def region_box(value: Json, width: float, height: float) -> tuple[float, float, 
 def photo_name(task: Json) -> str:
     """The photo's path as far as the task tells it, without what Label Studio added."""
     reference = _reference(task)
+    if _is_named(task):
+        return reference
     if reference.startswith("data:"):
         return f"task {task.get('id')}"
     if not re.match(r"/(storage-)?data/|https?://", reference := own_path(reference)):
@@ -148,6 +152,11 @@ def own_path(reference: str) -> str:
         return f"/data/{reference}"
     prefix = re.match(rf"(?:/[^/?#]+)*?(?={_SERVED})", reference)
     return reference[prefix.end() :] if prefix else reference
+
+
+def _is_named(task: Json) -> bool:
+    """A task that we made has a route, and its photo's own name."""
+    return bool(task["data"].get("route") and task["data"].get("photo"))
 
 
 def _reference(task: Json) -> str:

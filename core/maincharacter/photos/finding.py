@@ -48,15 +48,17 @@ def printable(name: str) -> str:
     return "".join(f"%{ord(c) - 0xDC00:02X}" if "\udc80" <= c <= "\udcff" else c for c in name)
 
 
-def find_photos(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Source]:
+def find_photos(
+    paths: Iterable[str | os.PathLike[str]], skipped: Skipped | None = None
+) -> Iterator[Source]:
     """The photos in the given files and folders, in a stable order.
 
     Names are relative to the folder given. With several paths they are relative to the deepest
-    folder that holds them all, so that equal file names stay apart.
+    folder that holds them all, so that equal file names stay apart. `skipped` counts the rest.
     """
     given = absolute(paths)
     root = common_folder(given) if given else Path()
-    return (Source(printable(key), root / key) for key in photos_below(root, given))
+    return (Source(printable(key), root / key) for key in photos_below(root, given, skipped))
 
 
 def absolute(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from dataclasses import replace
 from functools import partial
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from tqdm import tqdm
 
@@ -12,7 +12,10 @@ from maincharacter.errors import MainCharacterError
 from maincharacter.labels.sampling import RANDOM, read_sample
 from maincharacter.labels.variables import read_codebook
 from maincharacter.photos.finding import Source, find_photos
+from maincharacter.photos.kinds import Skipped
+from maincharacter_labelstudio.check import backend_health
 from maincharacter_labelstudio.client.connection import backend_password, check_address, connect
+from maincharacter_labelstudio.client.network import is_loopback
 from maincharacter_labelstudio.client.studio import Project, Studio
 from maincharacter_labelstudio.commands.push import pre_annotate
 from maincharacter_labelstudio.commands.shared import model_options, predictor_for
@@ -29,7 +32,7 @@ _PROJECT_OPTIONS = ("annotators", "blind", "seed", "random", "least_certain", "k
 
 
 def run(options: Namespace) -> None:
-    sources = list(find_photos(options.paths))
+    sources = list(find_photos(options.paths, skipped := Skipped()))
     if not sources and (options.paths or options.project is None or options.sample):
         raise MainCharacterError(f"{', '.join(options.paths) or 'no path given'}: no photos found")
     if options.sample and (options.random is not None or options.least_certain):
@@ -40,10 +43,15 @@ def run(options: Namespace) -> None:
     studio.user()
     if options.backend:
         check_address(studio, options.backend)
+        # Only then is it sure that we reach the backend as Label Studio does.
+        if all(is_loopback(str(urlsplit(url).hostname)) for url in (studio.url, options.backend)):
+            backend_health(options.backend, backend_password())
     target = destination(studio, options.title, options.project, options.paths, sources, **given)
     predictor = predictor_for(studio, options, target.memory)
     with sole_writer(predictor.state / f"setup of {quote(target.title, safe=' ()')[:100]}"):
         project = _add_photos(predictor, target, sources, options)
+    if skipped:
+        print(skipped)
     pre_annotate(predictor, project, not options.quiet, show=not options.backend)
     if options.backend:
         version = connect(studio, project, options.backend, backend_password())

@@ -36,7 +36,7 @@ from maincharacter_labelstudio.settings import STATE_VARIABLE
 # An upload never changes, but the file behind any other reference may.
 _UPLOAD_SECONDS, _OTHER_SECONDS = 30 * 24 * 3600, 3600
 _FETCHES_PER_CORE = 3
-_BATCH_PHOTOS = 1000
+_BATCH_PHOTOS = 250
 
 
 @dataclass(frozen=True)

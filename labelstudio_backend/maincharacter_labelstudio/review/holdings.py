@@ -59,13 +59,14 @@ def holdings(images: Images, project: Project, sources: Sequence[Source], tally:
     if found != stored:  # only then can any of the others be a photo that has moved
         found |= hashes([source for source in sources if source.name not in stored])
     changes = compare(as_table(stored), as_table(found))
+    gone, present = set(changes.gone), {digest: name for name, digest in found.items()}
 
     for old, task in tasks.items():
         data, name = dict(task["data"]), changes.moved.get(old) or changes.changed.get(old, old)
         if old in changes.changed and not _shows(images, task, key, by_name[name]):
             result.names[name] = _with_folder(by_name[name])
             tally.remarks[name] = f"task {task['id']} has another picture of this name, and stays"
-        elif old not in changes.gone:
+        elif old not in gone:
             result.routes[name] = str(data.get("route"))
             tally.counts["there before"] += 1
             if old in changes.changed:
@@ -73,6 +74,8 @@ def holdings(images: Images, project: Project, sources: Sequence[Source], tally:
                 tally.remarks[name] = "saved anew; its task and reviews stay"
             if not f"/{data.get('photo')}".endswith(f"/{name}"):
                 data["photo"] = name
+        elif twin := present.get(stored[old]):
+            tally.remarks[twin] = f"task {task['id']} shows it too, under the name {old}"
         if str(data.get(key)).startswith(UPLOADS):  # the editor cannot load it from a sub-path
             data[key] = studio.prefix + data[key]
         if data != task["data"]:

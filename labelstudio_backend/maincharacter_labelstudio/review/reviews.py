@@ -112,9 +112,8 @@ def stated_hash(task: Json) -> str | None:
 
 
 def _name(task: Json, layout: Layout) -> str:
-    given = (task["data"].get(key) for key in ("photo", layout.data_key))
-    reference = next((text for text in given if text and isinstance(text, str)), "data:")
-    return photo_name({"id": task["id"], "data": {"image": reference}})
+    texts = {key: text for key, text in task["data"].items() if isinstance(text, str)}
+    return photo_name(task | {"data": texts | {"image": texts.get(layout.data_key) or "data:"}})
 
 
 def _in_our_words(item: Json, layout: Layout, left_out: Counter[str]) -> Json:
