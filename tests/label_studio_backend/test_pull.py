@@ -5,7 +5,7 @@ import json
 import pytest
 
 from label_studio_support import OWNER, SECOND, write_scenes
-from maincharacter import read_labels
+from maincharacter import read_labels, read_people
 from maincharacter_labelstudio.client import studio
 
 pytestmark = [pytest.mark.xdist_group("label-studio"), pytest.mark.usefixtures("environment")]
@@ -56,4 +56,4 @@ def test_a_failed_pull_leaves_no_file(server, command, run, project, tmp_path):
         assert cause in run("label-studio", "pull", project, "--out", labels, *options)[2]
         assert list(tmp_path.glob("labels*")) == []
     command("pull", project, "--out", labels, "--corrected", tmp_path / "corrected.parquet")
-    assert read_labels(tmp_path / "corrected.parquet").annotators == [OWNER]
+    assert set(read_people(tmp_path / "corrected.parquet")["reviewer"]) == {OWNER}

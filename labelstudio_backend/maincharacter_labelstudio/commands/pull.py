@@ -69,10 +69,11 @@ def _check_outputs(options: Namespace) -> None:
     for path in paths:
         if path.exists():
             raise MainCharacterError(f"{path}: exists already; name a new file")
-        if path.suffix.lower() not in (".csv", ".parquet"):
+        endings = (".csv",) if path == options.out else (".csv", ".parquet")
+        if path.suffix.lower() not in endings:
             raise MainCharacterError(
-                f"{path}: expected a name that ends in .csv or .parquet; --json prints the report "
-                "as JSON"
+                f"{path}: expected a name that ends in {' or '.join(endings)}; --json prints the "
+                "report as JSON"
             )
     if len({path.resolve() for path in paths}) < len(paths):
         raise MainCharacterError("expected a name of its own for each file to write")
