@@ -16,7 +16,7 @@ from maincharacter.photos.pixels import Photo
 
 _WIDEST = 1.8  # a longer picture is seen as large as one of this shape, across its shorter side
 _WORTH_A_LOOK, _SURELY_EMPTY, _SETTLED = 0.01, 0.9, 0.99  # chances
-_KEEP_UPRIGHT = 1.8  # the evidence, as a logarithm, by which a turn must win
+_KEEP_UPRIGHT = 2.4  # the evidence, as a logarithm, by which a turn must win
 _GLANCE, _GLANCE_GAIN, _CONVINCING = 0.5, 1.5, 0.8  # a zoom, a ratio and a confidence
 _FAINT, _TINY = 0.55, 0.2  # a confidence, and a share of the picture's longer side
 _CLOSER, _MUCH_CLOSER, _CLOSEST = 1.4, 2.0, 3.2  # zooms
