@@ -159,7 +159,7 @@ def test_a_row_that_is_there_twice_is_one_person(out, people):
     ("row", "cause"),
     [
         (typed("onelead.jpg"), "'onelead.jpg', which is not a photo of this table"),
-        ({"photo": "Total", "person": 9}, "'Total', which is not a photo of this table"),
+        ({"photo": "new.jpg", "person": 9}, "'new.jpg', which is not a photo of this table"),
         ({"photo": "admiral.jpg", "role": "main"}, "has no box: give x1"),
     ],
 )
