@@ -126,6 +126,9 @@ def test_a_sample_goes_blind_and_in_the_order_drawn(server, setup, photos, peopl
     assert list(routes(server, project).items()) == [
         (name, "random blind") for name in (drawn[0], "renamed.jpg", drawn[3])
     ]
+    setup(folder / drawn[0], "--title", "seen", "--blind", 0)
+    again = ("--title", "seen", "--blind", 1, "--sample", tmp_path / "sample.csv")
+    assert f"{drawn[0]}: of the sample, but pre-annotated here" in setup(folder, *again)[1]
 
 
 @pytest.mark.parametrize(

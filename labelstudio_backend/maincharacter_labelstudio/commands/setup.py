@@ -102,7 +102,7 @@ def _settings(memory: Memory, is_sample: bool) -> str:
     counts = {"random": memory.random, "least certain": memory.least_certain}
     photos = " and ".join(f"{count} {kind}" for kind, count in counts.items() if count)
     if is_sample or (memory.random == 0 and not photos):
-        photos = "a sample's"
+        photos = "a sample's" if is_sample else "no further"
     parts = [
         f"{photos or 'all'} photos",
         f"blind share {memory.blind_share(is_sample):g}",

@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from maincharacter.engine import Engine
 from maincharacter.errors import MainCharacterError
-from maincharacter.labels.sampling import LEAST_CERTAIN, RANDOM, Sample, choose, plan
+from maincharacter.labels.sampling import LEAST_CERTAIN, PRE_ANNOTATED, RANDOM, Sample, choose, plan
 from maincharacter.photos import Source
 from maincharacter.table.columns import per_photo
 from maincharacter_labelstudio.review.holdings import as_table, hashes
@@ -71,6 +71,10 @@ def select_sample(
     tally.remarks |= dict.fromkeys(missing, "in the sample, but not among the photos")
     new = [name for name in names.drop_nulls() if name not in held]
     share = memory.blind_share(is_sample=True)
+    shown = [name for name in names if held.get(name, "").endswith(PRE_ANNOTATED)]
+    if share == 1:
+        why = "of the sample, but pre-annotated here; for blind labels give a new --title"
+        tally.remarks |= dict.fromkeys(shown, why)
     return _planned(new, sample.selection, names.count() - len(new), share, memory.seed)
 
 
