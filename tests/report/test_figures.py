@@ -151,6 +151,14 @@ def test_heat_map_has_rows_from_the_top_and_columns_from_the_left(table_of):
     assert (main[0, -1], main[4, 4], side[4, 4]) == (0.5, 0.5, 1)
 
 
+def test_faces_are_placed_in_the_upright_picture_without_its_mount(table_of):
+    picture = {"picture_x1": 50.0, "picture_y1": 0.0, "picture_x2": 100.0, "picture_y2": 100.0}
+    face = {"x1": 50.0, "y1": 0.0, "x2": 60.0, "y2": 20.0}
+    table = table_of([{"photo": "a", "turned": 90, **picture, **face}])
+    found = Collection.of(table).people.select("face_x", "face_y", "face_height").row(0)
+    assert found == pytest.approx((0.9, 0.1, 0.2))
+
+
 def test_group_affect_counts_photos_and_expression_people(table_of):
     table = table_of(
         [{"photo": "a", "expression": "happy", "group_affect": "positive"}] * 3

@@ -3,16 +3,19 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
 
-from maincharacter.base import columns
+from maincharacter.base import boxes, columns
 from maincharacter.base.columns import CORNERS, UNREADABLE, box_names, number, whole
 from maincharacter.cues import CUE_SETS, coding, expression, get_cue_set
+from maincharacter.cues.base import FRAME_NAMES
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.outcomes import READS
 from maincharacter.evaluation.units import numbered
 from maincharacter.labels.base import CODE
 from maincharacter.labels.variables import PERSON, PHOTO, Codebook, Variable, with_ours
+from maincharacter.photos.picture import Frame
 from maincharacter.report.metadata import Metadata
 from maincharacter.table import corrections
 from maincharacter.table.columns import (
@@ -34,7 +37,7 @@ DERIVED = {
     "main_characters": whole("Main characters in the photo"),
     "face_x": number("Middle of the facial rectangle, from 0 (left edge) to 1 (right edge)"),
     "face_y": number("Middle of the facial rectangle, from 0 (top edge) to 1 (bottom edge)"),
-    "face_height": number("Height of the facial rectangle as a share of the photo's"),
+    "face_height": number("Height of the facial rectangle as a share of the upright picture's"),
 }
 MATCHED_BY = (*box_names("head"), *box_names("body"))
 PLACE = Variable(
@@ -57,7 +60,7 @@ _OTHER_VARIABLES = (
         False,
     ),
 )
-_OF_PHOTO = ("width", "height", "content_hash", "reviewer", *SETTINGS)
+_OF_PHOTO = ("width", "height", "content_hash", "reviewer", *SETTINGS, *FRAME_NAMES)
 _NOT_OF_PEOPLE = ("status", "error", "certainty", "group_affect", *columns.RUN, *_OF_PHOTO)
 
 
@@ -138,7 +141,7 @@ class Collection:
         photos = self.readable.select("photo", "photo_number")
         return View(
             _with_photo_columns(photos, rows.drop(pl.selectors.starts_with(USER)), self.variables),
-            _people(rows, photos, self.variables),
+            _people(rows, self.readable, self.variables),
         )
 
     def with_metadata(self, metadata: Metadata) -> Self:
@@ -207,16 +210,21 @@ def _with_photo_columns(
 
 
 def _people(rows: pl.DataFrame, photos: pl.DataFrame, variables: Codebook) -> pl.DataFrame:
-    x1, y1, x2, y2 = (pl.col(corner) for corner in CORNERS)
-    has_box = (x1 != x2) | (y1 != y2)
-    width, height = (pl.when(has_box, pl.col(side) > 0).then(side) for side in ("width", "height"))
+    """Faces are placed in the upright picture, without any mount around it."""
     of_photos = [CODE + variable.name for variable in variables if variable.describes == PHOTO]
-    return (
-        numbered(shown(rows), photos)
-        .with_columns(
-            face_x=((x1 + x2) / 2 / width).clip(0, 1),
-            face_y=((y1 + y2) / 2 / height).clip(0, 1),
-            face_height=((y2 - y1).abs() / height).clip(0, 1),
-        )
-        .drop(pl.selectors.by_name(*_NOT_OF_PEOPLE, *of_photos, require_all=False))
+    people = numbered(
+        shown(rows).drop(pl.selectors.by_name(*_NOT_OF_PEOPLE, *of_photos, require_all=False)),
+        photos,
     )
+    whole_file: list[int | str] = [0, 0, 0, "width", "height"]
+    frames = photos.select(pl.coalesce(*pair) for pair in zip(FRAME_NAMES, whole_file, strict=True))
+    stored = frames.cast(pl.Float64).to_numpy()[people["photo_number"].to_numpy()]
+    frame = Frame(stored[:, 1:], stored[:, 0])
+    faces = frame.boxes_to_picture(people.select(CORNERS).cast(pl.Float64).to_numpy())
+    is_known = boxes.extent(faces).any(axis=1, keepdims=True) & (frame.size > 0)
+    size = np.where(is_known, frame.size, np.nan)
+    (x, y), (_, height) = (
+        (part / size).clip(0, 1).T for part in (boxes.centre(faces), boxes.extent(faces))
+    )
+    measured = {"face_x": x, "face_y": y, "face_height": height}
+    return people.with_columns(pl.Series(*pair, nan_to_null=True) for pair in measured.items())

@@ -10,16 +10,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from PIL.Image import Image
 
 from maincharacter.base.columns import CORNERS, MAIN
 from maincharacter.base.parallel import ordered_map
 from maincharacter.cues.coding import VARIABLES
+from maincharacter.cues.frame import frame_of
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.formats.draw import draw_rectangles
+from maincharacter.formats.draw import Rectangle, draw_rectangles
 from maincharacter.methods.explain import explain
 from maincharacter.photos.finding import Source, is_skipped_folder
+from maincharacter.photos.picture import Frame, framed
 from maincharacter.photos.pixels import Photo, content_hash, opened
 from maincharacter.report.collection import Collection
 from maincharacter.report.labelled import Labelled
@@ -37,7 +40,7 @@ Photos = PathLike | Sequence[PathLike] | Callable[[str], PathLike | None]
 
 @dataclass(frozen=True)
 class Case:
-    """`photo` is a row of the collection's photos; `labelled` are the labels' roles and boxes."""
+    """`photo` is a row of the collection's photos; `labelled` lie in a picture of `size`."""
 
     photo: dict[str, Any]
     mains: int
@@ -45,7 +48,8 @@ class Case:
     picture: str | None
     coding: str
     why: str
-    labelled: list[tuple[Any, ...]]
+    labelled: list[Rectangle]
+    size: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -126,28 +130,30 @@ def _wrong(collection: Collection, labelled: Labelled) -> pl.DataFrame:
 def _case(
     photo: dict[str, Any], table: pl.DataFrame, labelled: Labelled | None, photos: Photos
 ) -> Case:
-    people = with_absent(shown(table.filter(photo=pl.lit(photo["photo"]))), ["score"])
+    is_of_photo = pl.col("photo") == photo["photo"]
+    people = with_absent(shown(table.filter(is_of_photo)), ["score"])
     mains = people.filter(role=MAIN).sort("score", descending=True, nulls_last=True)
     lead, why = mains.row(0, named=True) if mains.height else {}, ""
     if lead.get("profile"):
         with suppress(MainCharacterError):  # of a method that this release does not have
             why = explain(lead)
-    drawn = (
-        []
-        if labelled is None
-        else labelled.view.people.filter(photo=pl.lit(photo["photo"]))
-        .select("role", *CORNERS)
-        .rows()
-    )
+    frame = frame_of(photo)
+    drawn = [] if labelled is None else _upright(labelled.view.people.filter(is_of_photo), frame)
     return Case(
         photo,
         mains.height,
         people.height - mains.height,
-        _picture(photo, people, _files(photo["photo"], photos)),
+        _picture(photo, _upright(people, frame), _files(photo["photo"], photos)),
         ", ".join(lead[name] for name in VARIABLES if lead.get(name)),
         why,
         drawn,
+        tuple(np.nan_to_num(frame.size).tolist()),
     )
+
+
+def _upright(people: pl.DataFrame, frame: Frame) -> list[Rectangle]:
+    corners = frame.boxes_to_picture(people.select(CORNERS).cast(pl.Float64).to_numpy())
+    return [(role, *box) for role, box in zip(people["role"], corners.tolist(), strict=True)]
 
 
 def _files(name: str, photos: Photos) -> Iterable[Path]:
@@ -157,15 +163,16 @@ def _files(name: str, photos: Photos) -> Iterable[Path]:
     return (Path(folder, name) for folder in folders)
 
 
-def _picture(photo: dict[str, Any], people: pl.DataFrame, files: Iterable[Path]) -> str | None:
+def _picture(
+    photo: dict[str, Any], rectangles: list[Rectangle], files: Iterable[Path]
+) -> str | None:
     """The first of `files` that is this very photo, drawn on, as a data address."""
-    for file in files if photo["content_hash"] else ():
+    for file in files if photo["content_hash"] and photo["width"] else ():
         # A name with a null character raises ValueError.
         with suppress(UnreadablePhoto, ValueError), opened(Source(photo["photo"], file)) as data:
             if content_hash(data) == photo["content_hash"]:
-                rectangles = people.select("role", *CORNERS).rows()
-                drawn = draw_rectangles(Photo(photo["photo"], data), rectangles, _PICTURE_SIDE)
-                return _data_address(drawn)
+                picture = framed(Photo(photo["photo"], data), frame_of(photo))
+                return _data_address(draw_rectangles(picture, rectangles, _PICTURE_SIDE))
     return None
 
 

@@ -20,6 +20,7 @@ from maincharacter.base.columns import (
     text,
     whole,
 )
+from maincharacter.cues.base import FRAME_NAMES
 from maincharacter.evaluation.units import TIE
 from maincharacter.labels.base import CODE
 from maincharacter.methods import METHODS
@@ -128,7 +129,7 @@ def estimates(study: Study) -> pl.DataFrame:
 def study_tables(study: Study) -> dict[str, dict[str, Field]]:
     """`photos`, `characters` and `estimates`, each as its fields by name."""
     collection = study.collection
-    photos = collection.photos.with_columns(**_sampling(study))
+    photos = collection.photos.drop(FRAME_NAMES).with_columns(**_sampling(study))
     unwanted = pl.selectors.by_name(*MATCHED_BY, *box_names("model"), require_all=False)
     people = collection.people.select(
         "photo_number", ~unwanted - pl.selectors.by_name("photo_number")
