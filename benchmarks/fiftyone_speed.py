@@ -26,7 +26,7 @@ from fiftyone_support import fo, own_fiftyone
 from maincharacter import Profile
 from maincharacter.cli import main as command
 from maincharacter.photos import find_photos
-from maincharacter_fiftyone.actions import tuning
+from maincharacter_fiftyone.actions import preview
 from maincharacter_fiftyone.cli import link
 from stopwatch import time_call
 
@@ -68,7 +68,7 @@ def repeated(source, size):
 
 
 def wait_for_cues():
-    for thread in list(tuning._loading):
+    for thread in list(preview._loading):
         thread.join()
 
 
@@ -93,7 +93,8 @@ def time_panel(dataset):
     print(f"  preview             {statistics.median(moves):6.2f} s")
     profile = Profile().with_parameters(bias=0.6)
     applying = time_call(plugin.rescore_main_characters, dataset, profile=profile)
-    print(f"  Apply               {applying:6.2f} s", flush=True)
+    print(f"  Apply               {applying:6.2f} s")
+    print(f"  people_table        {time_call(plugin.people_table, dataset):6.2f} s", flush=True)
 
 
 def main():

@@ -7,6 +7,7 @@ import re
 import subprocess
 
 import numpy as np
+import polars as pl
 import psutil
 import pytest
 from PIL import Image
@@ -15,9 +16,17 @@ from playwright.sync_api import expect
 import maincharacter
 import maincharacter_fiftyone as plugin
 from fiftyone_browser import browser_page
-from fiftyone_support import SHARES_MONGODB, fo, is_listening, people_in, people_of
+from fiftyone_support import (
+    SHARES_MONGODB,
+    as_coco,
+    fo,
+    is_listening,
+    people_in,
+    people_of,
+    sample_named,
+)
 from maincharacter import Profile
-from maincharacter_fiftyone.store.views import WORKSPACE, beside_the_grid
+from maincharacter_fiftyone.store.views import PATCHES, WORKSPACE, beside_the_grid
 from support import COMMAND, free_port, save_turned, wait_until
 
 pytestmark = SHARES_MONGODB
@@ -39,7 +48,7 @@ class App:
         self.panel.get_by_role("tab", name=name).click()
 
     def press(self, name):
-        self.panel.get_by_role("button", name=name).click()
+        self.panel.get_by_role("button", name=name).first.click()
 
     def shows(self, *texts):
         for text in texts:
@@ -47,6 +56,26 @@ class App:
 
     def grid_has(self, text):
         expect(self.page.locator("[data-cy=entry-counts]")).to_have_text(re.compile(rf"^{text}"))
+
+    def tick(self, index=0):
+        self.page.locator(TILES).nth(index).hover(force=True)
+        self.page.locator('[title^="Click to select sample"]:visible').click()
+
+    def choose(self, label, option):
+        self.panel.get_by_role("combobox", name=label).click()
+        self.page.get_by_role("option", name=option).click()
+
+    def execute(self, message):
+        """Run the operator whose form is open."""
+        self.page.get_by_role("button", name="Execute").first.click()
+        expect(self.page.get_by_text(message)).to_be_visible()
+        self.page.get_by_role("button", name="Done").last.click()
+
+    def click_bar(self, role, index):
+        bars = self.panel.locator(".js-plotly-plot").first.locator(".trace.bars")
+        bar = bars.nth(["side", "main"].index(role)).locator(".point").nth(index)
+        bar.hover(force=True)
+        bar.click(force=True)
 
     def screenshot(self, name):
         self.page.screenshot(path=self.folder / f"{name}.png")
@@ -66,7 +95,7 @@ def app(mongodb, photos, tmp_path_factory):
     try:
         assert any("The App is at" in line for line in command.stdout)
         wait_until(lambda: is_listening(port))
-        with browser_page() as page:
+        with browser_page(1366, 768) as page:
             page.goto(f"http://127.0.0.1:{port}")
             yield App(page, port, tmp_path_factory.mktemp("screenshots"))
     finally:
@@ -86,9 +115,7 @@ def test_it_starts_on_loopback_with_the_panel_open_and_bars_filter(app):
 
     dataset, tallest = fo.load_dataset("samples"), int(np.argmax(main))
     assert sum(side) + sum(main) == dataset.count("characters.detections")
-    bar = scores.locator(".trace.bars").last.locator(".point").nth(tallest)
-    bar.hover(force=True)
-    bar.click(force=True)
+    app.click_bar("main", tallest)
     names = {
         r[0] for r in people_in(dataset) if r[2] == "main" and min(int(r[3] * 20), 19) == tallest
     }
@@ -102,9 +129,8 @@ def test_it_starts_on_loopback_with_the_panel_open_and_bars_filter(app):
     app.tab("Why")
     app.shows("Select a photo")
     app.screenshot("why-empty")
-    app.page.locator(TILES).first.hover(force=True)
-    app.page.locator('[title^="Click to select sample"]:visible').click()
-    app.shows(r"shared-lead\.jpg", r"main \d\.\d\d", "size")
+    app.tick()
+    app.shows(r"shared-lead\.jpg", r"main \d\.\d\d", "Main, as ", "size")
 
     app.screenshot("why")
 
@@ -122,10 +148,7 @@ def test_the_operator_draws_boxes_on_rotated_faces(app, empty_dataset, photos, t
     app.press("Compute main characters")
     expect(app.page.get_by_text("Label field")).to_be_visible()
     app.screenshot("operator")
-    app.page.get_by_role("button", name="Execute").first.click()
-    expect(app.page.get_by_text("3 photos written")).to_be_visible()
-    app.screenshot("operator-done")
-    app.page.get_by_role("button", name="Done").last.click()
+    app.execute("3 photos written")
     app.shows(r"3\s*photos scored")
 
     def box_surrounds_mark(tile):
@@ -156,7 +179,7 @@ def test_the_operator_draws_boxes_on_rotated_faces(app, empty_dataset, photos, t
 def test_filter_tune_and_evaluate(app, labelled, people):
     app.open(labelled, "labelled")
     app.page.locator("[data-cy=sidebar-field-arrow-enabled-characters]").click()
-    scores = app.page.locator("[data-cy='numeric-filter-characters.detections.confidence']")
+    scores = app.page.locator("[data-cy='numeric-filter-characters.detections.score']")
     scores.get_by_placeholder("max").fill("0.5")
     scores.get_by_placeholder("max").press("Enter")
     doubtful = {row[0] for row in people_of(people) if row[3] <= 0.5}
@@ -188,8 +211,10 @@ def test_filter_tune_and_evaluate(app, labelled, people):
     app.press("student")
     app.shows("\N{BALLOT BOX WITH CHECK}")
     app.press("Run evaluation")
-    app.shows("Table I:", "Table II:", "Krippendorff")
+    app.shows("Precision", "Chosen by", "Krippendorff")
     app.screenshot("evaluate")
+    overflows = "tables => tables.map(table => table.scrollWidth - table.clientWidth)"
+    assert max(app.panel.locator(".MuiTableContainer-root").evaluate_all(overflows)) <= 1
     labelled.reload()
     f1 = plugin.evaluate_main_characters(
         labelled.clone(), "expert", eval_key="check"
@@ -205,3 +230,109 @@ def test_filter_tune_and_evaluate(app, labelled, people):
     builtin.get_by_text("eval_expert").click()
     expect(builtin).to_contain_text(f"{f1:.3f}".rstrip("0"))
     app.screenshot("model-evaluation")
+
+
+def test_find_correct_and_export(app, scored, tmp_path):
+    leads = scored.sum("characters_main")
+    app.open(scored, "corrected")
+    app.tab("Find")
+    app.press("Embed main characters")
+    app.execute(f"{leads} main characters can be searched")
+    app.panel.get_by_label("Words to find").fill("a man with a camera on a tripod")
+    app.press(re.compile("^Find$"))
+    app.grid_has("5 samples")
+    app.shows("by how well they fit")
+    app.screenshot("find")
+    app.tick()
+    app.press("More like the ticked photo")
+    app.shows("your example")
+
+    app.tab("Why")
+    app.tick()
+    app.shows(r"cameraman\.jpg")
+    app.press("Side")
+    app.shows("Set to side")
+    app.press("Mark as reviewed")
+    app.shows("Reviewed by")
+    app.screenshot("corrected")
+    app.press("Next least certain")
+    app.shows("Mark as reviewed")
+
+    admiral = sample_named(scored, "admiral.jpg")
+    app.page.goto(f"http://127.0.0.1:{app.port}/datasets/corrected?id={admiral.id}")
+    modal = app.page.locator("[data-cy=modal]")
+    modal.locator("[data-cy=annotate]").click()
+    modal.get_by_text("main", exact=True).first.click()
+    modal.get_by_role("radio", name="side").click()
+    wait_until(lambda: scored.sum("characters_main") == leads - 2)  # no function of ours has run
+    wait_until(lambda: len(scored.load_saved_view(PATCHES)) == leads - 2)
+    modal.locator("[data-cy=explore]").click()
+    modal.locator("[data-cy=panel-tab-main_characters]").click()
+    expect(modal).to_contain_text("Set to side")
+    modal.get_by_role("button", name="Next least certain").click()
+    expect(modal).to_contain_text("Main, as")
+    app.page.keyboard.press("Escape")
+
+    plugin.report_main_characters(scored, tmp_path / "report.html", export=tmp_path / "tables")
+    exported = pl.read_csv(tmp_path / "tables" / "characters.csv")
+    changed = exported.filter(pl.col("role") != pl.col("model_role"))
+    assert changed["photo"].sort().to_list() == ["admiral.jpg", "cameraman.jpg"]
+
+
+def test_a_view_a_selection_and_a_tuned_profile_are_respected(app, labelled, photos, tmp_path):
+    labelled.delete_sample_field("student")
+    tuned = Profile().with_parameters(threshold=1)
+    plugin.rescore_main_characters(labelled, profile=tuned)
+    Image.open(photos / "nobody.jpg").save(tmp_path / "late.tif")
+    labelled.add_images([str(tmp_path / "late.tif")])
+    app.open(labelled, "faults")
+    app.tab("Overview")
+    app.tick()
+    app.press("Compute the rest")
+    app.execute("1 photos written")
+    labelled.reload()
+
+    app.choose("Photos", "Current view")
+    bins = {row[2]: min(int(row[3] * 20), 19) for row in people_in(labelled) if "one" in row[0]}
+    app.click_bar("main", bins["main"])
+    app.shows("Back to all photos")
+    app.click_bar("side", bins["side"])
+    app.shows(r"1\s*photos scored")
+    app.grid_has("1 sample")
+    app.press("Back to all photos")
+    app.choose("Photos", "Whole dataset")
+
+    app.tab("Evaluate")
+    app.press("Run evaluation")
+    app.press("Wrongly main: 1")
+    app.grid_has("1 sample")
+    expect(app.page.locator("[data-cy=sidebar-field-container-characters]")).to_contain_text("1")
+    app.page.keyboard.press("`")
+    app.page.get_by_text("Rescore main characters").click()
+    app.execute("photos written")
+    app.shows("changed since the last evaluation")
+    assert set(labelled.distinct(fo.ViewField("characters_record.profile"))) == {tuned.label}
+
+    labels = as_coco(labelled, "expert", tmp_path / "colleague.json")
+    app.press("Import a label file")
+    app.page.get_by_label("Label file").fill(str(labels))
+    app.execute("5 labelled photos, in colleague")
+
+
+def test_fit_keeps_its_figure_and_apply_says_who_vanishes(app, scored):
+    scored.add_collection(scored.clone(), new_ids=True)
+    scored.clone_sample_field("characters", "expert")
+    plugin.rescore_main_characters(scored, profile=Profile().with_parameters(threshold=1))
+    app.open(scored, "fitted")
+    app.tab("Tune")
+    app.press("Fit to expert")
+    app.shows(r"1\.000 after, by 5-fold")
+    threshold = app.panel.get_by_role("slider", name="Threshold")
+    expect(threshold).not_to_have_value("1")
+    threshold.press("Home")
+    app.shows("You have moved the sliders since", r"1\.000 after, by 5-fold")
+
+    strict = json.dumps(Profile("paper", {"min_confidence": 1}).to_dict()).encode()
+    upload = {"name": "p.json", "mimeType": "application/json", "buffer": strict}
+    app.panel.locator("input[type=file]").set_input_files(upload)
+    app.shows(f"{scored.count('characters.detections')} people would vanish")

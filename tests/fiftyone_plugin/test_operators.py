@@ -1,16 +1,19 @@
 import runpy
 import shutil
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import fiftyone.operators as foo
 import pytest
+from bson import ObjectId
 from fiftyone.operators.delegated import DelegatedOperationService
 
 from fiftyone_support import SHARES_MONGODB, fo, people_in, people_of
-from maincharacter import write_people
+from maincharacter import Profile, rescore, write_people
 from maincharacter.evaluation.text import Table
-from maincharacter_fiftyone import PLUGIN, operators
+from maincharacter_fiftyone import PANEL, PLUGIN, operators
+from maincharacter_fiftyone.actions.preview import MAX_PREVIEWED
 from maincharacter_fiftyone.app import markdown
 
 pytestmark = [SHARES_MONGODB, pytest.mark.usefixtures("linked")]
@@ -38,6 +41,29 @@ def test_a_selection_at_once_and_the_rest_delegated(unscored, people):
     (operation,) = service.list_operations(dataset_name=unscored.name)
     assert (operation.run_state, operation.status.progress) == ("completed", 1)
     assert people_in(unscored) == people_of(people)
+
+
+def test_a_large_dataset_is_previewed_in_part_and_applied_by_a_delegated_run(scored, people):
+    stored = scored._sample_collection
+    empty = stored.find_one({"characters_status": "nobody"})
+    stored.insert_many(empty | {"_id": ObjectId()} for _ in range(MAX_PREVIEWED))
+    state = {}
+
+    def send(event, **params):
+        params |= {"__method__": event, "panel_id": "panel", "panel_state": state}
+        return str(execute(PANEL, scored, **params).executor.to_json())
+
+    send("choose", path="top.tab", value="Tune")
+    assert "spread over all 25,006" in send("slide", path="threshold", value=0)
+    lenient = Profile().with_parameters(threshold=0)
+    assert "prompt_user_for_operation" in send("apply")
+    assert people_in(scored.limit(6)) == people_of(people)
+
+    chosen = {"method": lenient.method, "parameters": dict(lenient.parameters)}
+    execute("rescore_main_characters", scored, delegated=True, **chosen)
+    DelegatedOperationService().execute_queued_operations(dataset_name=scored.name)
+    assert stored.count_documents({"characters_record.profile": lenient.label}) == 25_006
+    assert people_in(scored.limit(6)) == people_of(rescore(people, lenient))
 
 
 def test_rescore_and_evaluate(labelled):
@@ -76,8 +102,11 @@ def test_open_loads_a_table_and_continues_its_dataset(run, photos, people, tmp_p
     assert (status, "is not of this folder" in error) == (2, True)
 
 
-def test_linking_twice_is_harmless(run, linked):
-    assert run("fiftyone", "link")[0] == 0
+def test_linking_needs_no_symlink_and_replaces_one(run, linked):
+    shutil.rmtree(linked)
+    linked.symlink_to(Path(operators.__file__).parent)
+    assert run("fiftyone", "link")[0] == run("fiftyone", "link")[0] == 0
+    assert not any(path.is_symlink() for path in (linked, *linked.iterdir()))
     assert (linked / "fiftyone.yml").is_file()
 
 

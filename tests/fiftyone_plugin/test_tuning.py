@@ -9,6 +9,7 @@ from fiftyone_support import SHARES_MONGODB, fo, people_in, people_of, sample_na
 from maincharacter import MainCharacterError, Profile
 from maincharacter_fiftyone import rescore_main_characters
 from maincharacter_fiftyone.actions import preview as previewing
+from maincharacter_fiftyone.store import writing
 from maincharacter_fiftyone.store.collection import Photos
 from maincharacter_fiftyone.store.fields import Fields
 from support import wait_until
@@ -165,3 +166,20 @@ def test_a_tuned_profile_stays_unless_another_is_named(scored):
     rescore_main_characters(scored)
     rescore_main_characters(scored, method=LENIENT.method)
     assert set(plugin.people_table(scored)["profile"]) == {LENIENT.label}
+
+
+@pytest.mark.parametrize("profile", [LENIENT, Profile("paper"), Profile("largest")])
+def test_changing_cells_in_place_equals_writing_the_labels_whole(scored, profile, monkeypatch):
+    def stored(dataset):
+        rescore_main_characters(dataset, profile=profile)
+        assert not Photos(dataset).has({"$expr": FIELDS.is_edited})
+        labels = dataset.values("characters.detections", unwind=True, _raw=True)
+        labels = [
+            {k: v for k, v in label.items() if v is not None and k != "_id"} for label in labels
+        ]
+        return labels, dataset.values(["characters_main", "characters_certainty", FIELDS.record])
+
+    other = scored.clone()
+    patched = stored(scored)
+    monkeypatch.setattr(writing, "rescore_in_place", lambda photos, *_: photos)
+    assert patched == stored(other)

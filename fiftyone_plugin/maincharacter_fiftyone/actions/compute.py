@@ -19,7 +19,8 @@ from maincharacter_fiftyone.store.following import opened
 from maincharacter_fiftyone.store.keypoints import KeypointsField
 from maincharacter_fiftyone.store.previews import add_previews
 from maincharacter_fiftyone.store.runs import Settings
-from maincharacter_fiftyone.store.writing import Summary, Writer
+from maincharacter_fiftyone.store.summary import Summary
+from maincharacter_fiftyone.store.writing import Writer
 
 
 class OtherSettings(MainCharacterError):

@@ -11,7 +11,7 @@ from maincharacter_fiftyone.store import looks, person_boxes, views
 from maincharacter_fiftyone.store.collection import Photos
 from maincharacter_fiftyone.store.fields import Fields
 from maincharacter_fiftyone.store.runs import Settings
-from maincharacter_fiftyone.store.writing import Summary
+from maincharacter_fiftyone.store.summary import Summary
 
 Progress = bool | Callable[[Any], None] | None
 Result = TypeVar("Result")

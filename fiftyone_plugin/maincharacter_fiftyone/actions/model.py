@@ -37,5 +37,6 @@ class MainCharacterModel(SamplesMixin, fo.Model):
         if measured.error:
             raise UnreadablePhoto(f"{name}: {measured.error}")
         people = self._engine.score([measured])
-        found = documents.detections(people, {name: frames.ignored_orientation(name)})[name]
+        values = documents.label_values(people, {name: frames.ignored_orientation(name)})
+        found = documents.detections(values)[name]
         return fo.Detections(detections=list(map(fo.Detection.from_dict, found)))

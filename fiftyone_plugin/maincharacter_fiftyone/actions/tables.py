@@ -31,7 +31,8 @@ from maincharacter_fiftyone.store.files import File, checked_files
 from maincharacter_fiftyone.store.following import opened
 from maincharacter_fiftyone.store.reading import stored_rows
 from maincharacter_fiftyone.store.runs import Settings
-from maincharacter_fiftyone.store.writing import Summary, Writer
+from maincharacter_fiftyone.store.summary import Summary
+from maincharacter_fiftyone.store.writing import Writer
 
 PathLike = str | os.PathLike[str]
 _STAMPS = [get_cue_set(name).stamp_column for name in CUE_SETS]

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from maincharacter.base.parallel import ordered_map
 from maincharacter.evaluation.fitting import Fit, fit
 from maincharacter.methods import get_method
 from maincharacter.methods.profile import Profile, ProfileLike, choose_profile
 from maincharacter.table.framing import FACE, check_box
-from maincharacter.table.scoring import check_cues, rescore
+from maincharacter.table.scoring import check_cues
 from maincharacter_fiftyone.actions.jobs import Job, Progress, writing
 from maincharacter_fiftyone.store import looks
 from maincharacter_fiftyone.store.collection import PHOTOS_PER_WRITE, Photos, Samples
@@ -17,7 +16,8 @@ from maincharacter_fiftyone.store.fields import DEFAULT_FIELD
 from maincharacter_fiftyone.store.following import opened
 from maincharacter_fiftyone.store.reading import labelled_rows, stored_cues
 from maincharacter_fiftyone.store.runs import Settings
-from maincharacter_fiftyone.store.writing import Summary, Writer
+from maincharacter_fiftyone.store.summary import Summary
+from maincharacter_fiftyone.store.writing import Writer
 
 
 def rescore_main_characters(
@@ -62,12 +62,12 @@ def rescoring(
     writer = Writer(photos, fields, box, overwrite_edits)
 
     def rewrite(part: Photos) -> int:
-        writer.rewrite(part, partial(rescore, profile=chosen))
+        writer.rescore(part, chosen)
         return len(part)
 
     def steps() -> Iterator[int]:
         # While one part waits for the database, the next is scored.
-        yield from ordered_map(rewrite, photos.chunks(PHOTOS_PER_WRITE), workers=3)
+        yield from ordered_map(rewrite, photos.chunks(4 * PHOTOS_PER_WRITE), workers=3)
         if settings:
             whole = {"profile": chosen, "profile_label": None} if everything.ids is None else {}
             replace(settings, box=box, **whole).save(dataset, label_field)  # type: ignore[arg-type]

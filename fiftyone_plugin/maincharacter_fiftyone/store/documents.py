@@ -22,14 +22,14 @@ from maincharacter_fiftyone.store.fields import Fields, attributes
 ByPhoto = dict[str, list[Document]]
 
 
-def detections(
+def label_values(
     people: pl.DataFrame,
     orientations: Mapping[str, int],
     box: str = FACE,
     variables: Sequence[str] = (),
     numbers: Sequence[str] = (),
-) -> ByPhoto:
-    """The shown people of each photo, without ids. Empty values are left out."""
+) -> pl.DataFrame:
+    """A row for each shown person: the `photo`, and a column for each part of their label."""
     rows = with_absent(shown(people), [REASON])
     ours = set(rows.columns) - set(user_columns(rows))
     face = person_boxes(rows, FACE)
@@ -38,10 +38,11 @@ def detections(
     bounding_boxes = frames.to_bounding_boxes(
         face if box == FACE else np.where(is_drawn, face, person_boxes(rows, box)),
         rows.select("width", "height").to_numpy(),
-        [orientations[photo] for photo in rows["photo"]],
+        rows["photo"].replace_strict(dict(orientations), default=frames.UPRIGHT).to_numpy(),
     )
     place = shares_of_picture(rows, face)
-    values = rows.select(
+    return rows.select(
+        "photo",
         *(name for name in attributes() if name in ours),
         pl.selectors.by_name(variables, require_all=False).cast(pl.String),
         pl.selectors.by_name(numbers, require_all=False).cast(pl.Float64, strict=False),
@@ -55,13 +56,17 @@ def detections(
         face_x=boxes.centre(place)[:, 0].round(4),
         face_y=boxes.centre(place)[:, 1].round(4),
     )
+
+
+def detections(values: pl.DataFrame) -> ByPhoto:
+    """The labels of each photo of `label_values`, without ids. Empty values are left out."""
     labels = values.to_dicts()
     for column in values:
         for row in column.is_null().arg_true().to_list():
             del labels[row][column.name]
     found: ByPhoto = defaultdict(list)
-    for photo, label in zip(rows["photo"].to_list(), labels, strict=True):
-        found[photo].append(label)
+    for label in labels:
+        found[label.pop("photo")].append(label)
     return found
 
 

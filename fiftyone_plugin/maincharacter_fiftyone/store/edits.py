@@ -22,8 +22,7 @@ _RECORD, _EDITED, _LABELS = "_record", "_edited", "_labels"
 
 def projection(fields: Fields) -> Document:
     """What `rows` needs of a sample. The labels come whole only where someone edited them."""
-    parts = [name for part in record.PARTS for name in (part, f"{part}_columns")]
-    parts += ["format", "rows", "orientation", "table"]
+    about = {part: f"${fields.record}.{part}" for part in ("orientation", "table", "skeletons")}
     brief = {"_id": "$$this._id", "person": "$$this.person"}
     edited = {
         "labels": f"${fields.detections}",
@@ -32,7 +31,7 @@ def projection(fields: Fields) -> Document:
         "written_marks": f"${fields.record}.marks",
     }
     return {
-        _RECORD: {part: f"${fields.record}.{part}" for part in parts},
+        _RECORD: record.projection(fields.record) | about,
         _LABELS: {"$map": {"input": f"${fields.detections}", "in": brief}},
         _EDITED: {"$cond": [fields.is_edited, edited, "$$REMOVE"]},
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import fiftyone as fo
@@ -99,7 +99,7 @@ class Fields:
         """The attributes that people may correct."""
         return (*OUR_CODES, *self.variables)
 
-    @property
+    @cached_property
     def watched(self) -> tuple[str, ...]:
         """The parts of a label in which a difference from what we wrote is an edit."""
         return ("person", "label", "bounding_box", *self.coded)
@@ -196,7 +196,7 @@ def add_lacking(dataset: Any, wanted: Document) -> None:
 @cache
 def is_free(name: str) -> bool:
     """Whether a detection can have an attribute of the user's by this name."""
-    is_taken = name in attributes() or hasattr(fo.Detection, name)
+    is_taken = name in ("photo", *attributes()) or hasattr(fo.Detection, name)
     return bool(name) and not (is_taken or name[0] in "_$" or "." in name or "__" in name)
 
 

@@ -65,8 +65,7 @@ def stored_rows(photos: Photos, fields: Fields) -> pl.DataFrame:
 
 def stored_cues(photos: Photos, fields: Fields) -> pl.DataFrame:
     """Only the cues of at least one photo, which is all that a method reads."""
-    parts = ("format", "rows", record.CUES, f"{record.CUES}_columns")
-    read = {part: f"${fields.record}.{part}" for part in parts}
+    read = record.projection(fields.record, [record.CUES])
     tables = [
         record.unpack(((str(found["_id"]), found) for found in some.find(read)), [record.CUES])
         for some in photos.chunks(_PHOTOS_PER_READ)

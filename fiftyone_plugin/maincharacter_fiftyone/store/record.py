@@ -26,39 +26,46 @@ FORMAT_VERSION = 2
 CUES, RESULTS = PARTS = ("cues", "results")
 _ABOUT = ("width", "height", "detector", "weights", "content_hash", "profile", "version")
 _TYPES = {"text": pl.String, "whole": pl.Int64, "number": pl.Float64}
-_NAMES = {dtype: name for name, dtype in _TYPES.items()}
+_NAMES: dict[Any, str] = {dtype: name for name, dtype in _TYPES.items()}
 
 
-def pack(people: pl.DataFrame) -> dict[str, Document]:
+def pack(people: pl.DataFrame, parts: Sequence[str] = PARTS) -> dict[str, Document]:
     """The record of each photo of a people table. Lists and the like are left out."""
     people = people.drop(pl.selectors.nested() | pl.selectors.binary())
-    measured = {"person", *measured_columns(CUE_SETS)} - set(user_columns(people))
-    names = [name for name in people.columns if name != "photo"]
-    parts = {
-        CUES: [name for name in names if name in measured],
-        RESULTS: [name for name in names if name not in measured],
-    }
     headers, lines = {}, {}
-    for part, columns in parts.items():
-        types = {name: _NAMES.get(people.schema[name], "text") for name in columns}  # type: ignore[call-overload]
-        headers[f"{part}_columns"] = compressed(json.dumps(types))
+    for part in parts:
+        table = part_of(people, part)
+        types = {
+            name: _NAMES.get(dtype.base_type(), "text") for name, dtype in table.schema.items()
+        }
+        headers[f"{part}_columns"] = base64.b64encode(
+            zlib.compress(json.dumps(types).encode())
+        ).decode()
         end = f"\n{uuid.uuid4().hex}"  # a user's cell may hold any line break
-        text = people[columns].write_csv(include_header=False, line_terminator=end)
+        text = table.write_csv(include_header=False, line_terminator=end)
         lines[part] = pl.Series(text.split(end)[:-1], dtype=pl.String)
     photos = (
         people.select("photo", *_ABOUT, **lines)
         .group_by("photo")
-        .agg(pl.col(PARTS).str.join("\n"), pl.col(_ABOUT).drop_nulls().first(), rows=pl.len())
+        .agg(pl.col(parts).str.join("\n"), pl.col(_ABOUT).drop_nulls().first(), rows=pl.len())
     )
-    return {
-        row.pop("photo"): {
-            "format": FORMAT_VERSION,
-            **headers,
-            **row,
-            "digest": hashlib.sha256(row[CUES].encode()).hexdigest()[:16],
-        }
-        for row in photos.to_dicts()
+    records = {
+        row.pop("photo"): row | headers | {"format": FORMAT_VERSION} for row in photos.to_dicts()
     }
+    for record in records.values() if CUES in parts else ():
+        record["digest"] = hashlib.sha256(record[CUES].encode()).hexdigest()[:16]
+    return records
+
+
+def part_of(people: pl.DataFrame, part: str) -> pl.DataFrame:
+    measured = {"person", *measured_columns(CUE_SETS)} - set(user_columns(people))
+    return people[[n for n in people.columns if n != "photo" and (n in measured) == (part == CUES)]]
+
+
+def projection(path: str, parts: Sequence[str] = PARTS) -> Document:
+    """What `unpack` reads of the record at `path`."""
+    names = ["format", "rows", *parts, *(f"{part}_columns" for part in parts)]
+    return {name: f"${path}.{name}" for name in names}
 
 
 def unpack(records: Iterable[tuple[str, Document]], parts: Sequence[str] = PARTS) -> pl.DataFrame:
@@ -100,7 +107,3 @@ def parse(
             f"the stored cues are damaged ({str(error).splitlines()[0]}): "
             "compute them again, with overwrite and overwrite_edits"
         ) from error
-
-
-def compressed(text: str) -> str:
-    return base64.b64encode(zlib.compress(text.encode())).decode()
