@@ -20,7 +20,6 @@ from maincharacter.version import __version__
 from maincharacter_labelstudio.client.network import (
     GuardedNetwork,
     host_and_port,
-    is_loopback,
     time_limit,
 )
 from maincharacter_labelstudio.client.retries import patiently
@@ -70,7 +69,7 @@ class Images:
         if uploads and not uploads.is_dir():
             raise MainCharacterError(f"{uploads}: no such folder")
         self._home = httpx.URL(studio.url + "/")
-        self._uploads = uploads or (_usual_uploads() if is_loopback(self._home.host) else None)
+        self._uploads = uploads or (_usual_uploads() if studio.is_local else None)
         port = self._home.port or {"http": 80, "https": 443}[self._home.scheme]
         self._pool = httpcore.ConnectionPool(
             ssl_context=httpx.create_ssl_context(),

@@ -19,6 +19,7 @@ from label_studio_sdk.core.api_error import ApiError
 from maincharacter.errors import MainCharacterError
 from maincharacter.labels.label_studio import Json
 from maincharacter_labelstudio.client.config import Layout, read_layout
+from maincharacter_labelstudio.client.network import is_loopback
 from maincharacter_labelstudio.client.retries import patiently
 from maincharacter_labelstudio.settings import DEFAULT_URL, TOKEN_VARIABLE, URL_VARIABLE
 
@@ -70,7 +71,10 @@ class Studio:
             )
         kinds = (kind for kind, form in _TOKENS.items() if re.fullmatch(form, self._token))
         self.token_kind = next(kinds, None)
-        self._http = _Client(auth=_Renewal(self), timeout=_TIMEOUT)
+        self.is_local = is_loopback(str(urlsplit(self.url).hostname))
+        # On a connection that is kept, `label-studio start` delays each answer by 40 ms.
+        limits = httpx.Limits(max_keepalive_connections=0 if self.is_local else 20)
+        self._http = _Client(auth=_Renewal(self), timeout=_TIMEOUT, limits=limits)
 
     @contextmanager
     def api(self, doing: str) -> Iterator[LabelStudio]:

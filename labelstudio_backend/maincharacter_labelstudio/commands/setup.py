@@ -44,7 +44,7 @@ def run(options: Namespace) -> None:
     if options.backend:
         check_address(studio, options.backend)
         # Only then is it sure that we reach the backend as Label Studio does.
-        if all(is_loopback(str(urlsplit(url).hostname)) for url in (studio.url, options.backend)):
+        if studio.is_local and is_loopback(str(urlsplit(options.backend).hostname)):
             backend_health(options.backend, backend_password())
     target = destination(studio, options.title, options.project, options.paths, sources, **given)
     predictor = predictor_for(studio, options, target.memory)
