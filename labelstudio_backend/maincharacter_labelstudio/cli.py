@@ -110,6 +110,10 @@ def register(commands: Commands) -> None:
     for verb in (setup, push, pull, adjudicate):
         verb.add_argument("--quiet", action="store_true", help="show no progress bar")
     for verb in verbs.choices.values():
+        verb.add_argument(
+            "--url", help=f"of Label Studio (default: {URL_VARIABLE} or {DEFAULT_URL})"
+        )
+    for verb in (setup, push, pull, serve, check):
         _add_shared(verb)
 
 
@@ -139,7 +143,6 @@ def _add_expert(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_shared(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--url", help=f"of Label Studio (default: {URL_VARIABLE} or {DEFAULT_URL})")
     parser.add_argument(
         "--allow-host",
         action="append",

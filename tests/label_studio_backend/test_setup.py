@@ -67,6 +67,8 @@ def test_another_picture_of_the_same_name_gets_a_task(server, setup, tmp_path):
     wednesday = write_scenes(tmp_path / "wednesday", "001.jpg")
     assert "has another picture of this name" in setup(wednesday, "--project", project)[1]
     assert "Photos: 1 there before\n" in setup(wednesday)[1]
+    (wednesday / "001.jpg").write_bytes(b"damaged")
+    assert "cannot be compared with its task" in setup(wednesday)[1]
     assert list(routes(server, project))[3:] == ["wednesday/001.jpg"]
 
 

@@ -63,7 +63,13 @@ def holdings(images: Images, project: Project, sources: Sequence[Source], tally:
 
     for old, task in tasks.items():
         data, name = dict(task["data"]), changes.moved.get(old) or changes.changed.get(old, old)
-        if old in changes.changed and not _shows(images, task, key, by_name[name]):
+        try:
+            is_other = old in changes.changed and not _shows(images, task, key, by_name[name])
+        except UnreadablePhoto as error:  # adding it might double it
+            result.routes[name] = str(data.get("route"))
+            tally.failed[name] = f"has changed, and cannot be compared with its task: {error}"
+            continue
+        if is_other:
             result.names[name] = _with_folder(by_name[name])
             tally.remarks[name] = f"task {task['id']} has another picture of this name, and stays"
         elif old not in gone:
@@ -101,11 +107,7 @@ def _with_folder(source: Source) -> str:
 
 def _shows(images: Images, task: Json, key: str, source: Source) -> bool:
     """Whether a task's boxes fit this file. Cameras reuse names, so the name cannot tell."""
-    try:
-        uploaded = images.of_task(task, key)
-        (shape, sketch), (new_shape, new_sketch) = _sketch(uploaded), _sketch(source)
-    except UnreadablePhoto:
-        return False
+    (shape, sketch), (new_shape, new_sketch) = _sketch(images.of_task(task, key)), _sketch(source)
     difference = np.abs(sketch - new_sketch).mean()
     return abs(shape / new_shape - 1) < _SAME_SHAPE and bool(difference < _SAME_SKETCH)
 
