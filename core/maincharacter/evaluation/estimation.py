@@ -84,7 +84,9 @@ class Estimates:
         t = special.stdtrit(self.freedom, 1 - alpha / 2)
         spread = value * (1 - value)
         is_mixed = (spread > 0) & (self.variance > 1e-20)
-        trials = np.where(is_mixed, spread / self.variance * (z / t) ** 2, self.trials)
+        trials = np.where(is_mixed, spread / self.variance, self.trials)
+        # Wilson's limits allow for rare values already, so doubt only what exceeds the photos.
+        trials = np.maximum(trials * (z / t) ** 2, np.minimum(trials, self.trials))
         shares = _exact(value, trials, alpha) if strict else _wilson(value, trials, z)
 
         margin = t * np.sqrt(self.variance)
@@ -148,12 +150,15 @@ def _of_moments(moments: Floats, whole: Floats, kinds: Kinds) -> Estimates:
     photos = np.round(photos)
     value = np.where(photos > 0, top / bottom, np.nan)
     spread = _steadied(scatter(*moments), scatter(*whole), photos, kinds)
-    # A few photos can agree by chance more than their people would if drawn one by one.
-    if_independent = np.where(kinds.is_share, value * (1 - value) / bottom, 0)
+    # A few photos hide how alike the people of one photo are, so a share borrows that too.
+    overall = whole[0] / whole[1]
+    likeness = np.fmax(scatter(*whole) * whole[5] / (whole[0] * (1 - overall)), 1)
+    likeness = 1 + np.nan_to_num(likeness - 1, posinf=0) * _PRIOR_PHOTOS / (photos + _PRIOR_PHOTOS)
+    least = np.where(kinds.is_share, likeness * value * (1 - value) / bottom, 0)
     none = np.zeros_like(value)
     return Estimates(
         np.where(kinds.is_share, value.clip(0, 1), value),
-        np.maximum(spread * photos / bottom**2, if_independent),
+        np.maximum(spread * photos / bottom**2, least),
         none,
         photos - 1 + _PRIOR_PHOTOS,
         photos,
