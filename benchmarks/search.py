@@ -1,11 +1,12 @@
-"""Measures search: its precision on WIDER's events, and its speed among many leads.
+"""Measures search: its accuracy on WIDER's events, and its speed among many leads.
 
-    python benchmarks/search.py precision people.csv PHOTOS
+    python benchmarks/search.py accuracy people.csv PHOTOS
     python benchmarks/search.py speed [--leads 100000]
 
 PHOTOS are named as in WIDER FACE, such as `30_Surgeons_Surgeons_30_8.jpg`. Each event with five
 photos or more has one query, written before any result was seen. A hit is right if its photo is
-of that event. `speed` searches random vectors, with the real model for the words.
+of that event. `code` then learns each lead's event from the others'. `speed` searches random
+vectors, with the real model for the words.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import polars as pl
 from maincharacter import read_people
 from maincharacter.base.columns import CORNERS
 from maincharacter.models.siglip import DIMENSIONS
+from maincharacter.search.coding import code_variable
 from maincharacter.search.finding import Leads, embed_leads
 from maincharacter.search.vectors import VectorFile
 from stopwatch import time_call
@@ -37,7 +39,7 @@ QUERIES = {
 }
 
 
-def precision(options):
+def accuracy(options):
     people = read_people(options.people).with_columns(
         event=pl.col("photo").str.extract(r"(\d+_[A-Za-z]+)_")
     )
@@ -54,6 +56,9 @@ def precision(options):
         count = list(event_of.values()).count(event)
         print(f"{words:32} {count:6} {shares[-1][0]:9.1f} {shares[-1][1]:10.1f}")
     print("{:39} {:9.2f} {:10.2f}".format("mean", *np.mean(shares, axis=0)))
+    known = people.filter(pl.col("event").is_in(list(QUERIES)))
+    known = known.with_columns(pl.when(pl.col("role") == "main").then("event"))
+    print(code_variable(known, None, "event", options.photos))
 
 
 def speed(options):
@@ -76,7 +81,7 @@ def speed(options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     modes = parser.add_subparsers(required=True)
-    (first := modes.add_parser("precision")).set_defaults(run=precision)
+    (first := modes.add_parser("accuracy")).set_defaults(run=accuracy)
     first.add_argument("people")
     first.add_argument("photos")
     (second := modes.add_parser("speed")).set_defaults(run=speed)

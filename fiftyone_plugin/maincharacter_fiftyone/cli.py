@@ -38,7 +38,7 @@ def register(commands: Commands) -> None:
         "--box", choices=("face", "head", "body"), help="what the boxes are around (default: face)"
     )
     opening.add_argument(
-        "--overwrite", action="store_true", help="do all photos again; corrections are kept"
+        "--redo", action="store_true", help="do all photos again; corrections are kept"
     )
     opening.add_argument("--prune", action="store_true", help="remove photos whose files are gone")
     opening.add_argument("--port", type=int, help="the App's port (default: FiftyOne's, 5151)")
@@ -56,7 +56,7 @@ def run_open(options: argparse.Namespace) -> None:
     folder = Path(os.path.abspath(options.photos))  # noqa: PTH100 - links stay, as in `detect`
     if not folder.is_dir():
         raise MainCharacterError(f"{options.photos}: no such folder")
-    if options.table and (options.overwrite or any(engine_settings(options).values())):
+    if options.table and (options.redo or any(engine_settings(options).values())):
         raise MainCharacterError("--table holds its own settings: give no method or detector")
     link()
     dataset = _dataset(fo, options.name or printable(folder.name), folder, options.prune)
@@ -90,9 +90,9 @@ def _filled(dataset: Any, folder: Path, options: argparse.Namespace) -> str:
         settings["num_workers"] = settings.pop("workers")
         try:
             summary = compute_main_characters(
-                dataset, box=options.box, overwrite=options.overwrite, **settings
+                dataset, box=options.box, overwrite=options.redo, **settings
             )
-        except OtherSettings as error:  # such as another release's model: it must still open
+        except OtherSettings as error:  # such as missing pose weights: it must still open
             if any(settings[name] for name in ("method", "profile", "detector", "size")):
                 raise
             return f"no new photo was done, since {error}"

@@ -179,7 +179,7 @@ def test_the_operator_draws_boxes_on_rotated_faces(app, empty_dataset, photos, t
 def test_filter_tune_and_evaluate(app, labelled, people):
     app.open(labelled, "labelled")
     app.page.locator("[data-cy=sidebar-field-arrow-enabled-characters]").click()
-    scores = app.page.locator("[data-cy='numeric-filter-characters.detections.score']")
+    scores = app.page.locator("[data-cy='numeric-filter-characters.detections.main_score']")
     scores.get_by_placeholder("max").fill("0.5")
     scores.get_by_placeholder("max").press("Enter")
     doubtful = {row[0] for row in people_of(people) if row[3] <= 0.5}

@@ -37,7 +37,9 @@ def test_results_equal_the_commands(scored, photos, run, tmp_path):
 def test_the_dataset_is_ready_to_browse(scored):
     schema = scored.get_field_schema(flat=True)
     filters = {path for path in schema if path.startswith("characters.detections.")}
-    assert {f"characters.detections.{n}" for n in ("why_size", "explanation", "score")} <= filters
+    assert {
+        f"characters.detections.{n}" for n in ("why_size", "explanation", "main_score")
+    } <= filters
     assert len(filters) < 40
     assert {"characters_main", "characters_certainty"} <= set(scored.list_indexes())
     colours = scored.app_config.color_scheme.fields[0]["valueColors"]

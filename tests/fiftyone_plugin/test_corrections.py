@@ -1,5 +1,7 @@
 """People's edits of the labels, as corrections in the core's table."""
 
+import json
+
 import polars as pl
 import pytest
 
@@ -157,13 +159,16 @@ def test_a_codebooks_variables_are_columns(scored, tmp_path):
     assert plugin.people_table(scored)["Dress code"].drop_nulls().to_list() == ['a,"\nb']
 
 
-def test_body_boxes_are_a_way_to_show_the_same_table(scored, people):
+def test_body_boxes_are_a_way_to_show_the_same_table(scored, people, tmp_path):
     ids, faces = scored.values("characters.detections.id"), people_in(scored)
     plugin.rescore_main_characters(scored, box="body")
 
     bodies = shown(people).sort("photo", "person").select(pl.col("^body_[xy][12]$")).rows()
     assert [row[4:] for row in people_in(scored)] == [pytest.approx(b, abs=1.01) for b in bodies]
     assert scored.values("characters.detections.id") == ids
+    scored.export(str(tmp_path), fo.types.COCODetectionDataset, label_field="characters")
+    exported = json.loads((tmp_path / "labels.json").read_text())["annotations"]
+    assert [box["bbox"][0] for box in exported] == pytest.approx([b[0] for b in bodies], abs=1.01)
     assert plugin.people_table(scored)["x1"].equals(people["x1"])
     assert plugin.compute_main_characters(scored, box="face").done_before == 6
     assert people_in(scored) == faces
@@ -186,7 +191,9 @@ def test_a_datasets_own_boxes_get_role_and_score(scored, people):
 
     assert summary.unmatched == [(sample_named(scored, "nobody.jpg").filepath, stray.id)]
     matched = scored.filter_labels("objects", F("label") == "person")
-    written = matched.values(["objects.detections.role", "objects.detections.score"], unwind=True)
+    written = matched.values(
+        ["objects.detections.role", "objects.detections.main_score"], unwind=True
+    )
     assert list(zip(*written, strict=True)) == shown(people).select("role", "score").rows()
     assert scored.count_values("objects.detections.role")[None] == 6
 

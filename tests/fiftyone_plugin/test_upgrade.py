@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 
 import maincharacter_fiftyone as plugin
 from fiftyone_support import SHARES_MONGODB, fo, people_in, people_of
-from maincharacter import MainCharacterError, read_people
+from maincharacter import read_people
 from maincharacter_fiftyone.store.fields import Fields
 from support import STORED
 
@@ -31,11 +31,11 @@ def test_they_stay_and_are_not_mixed_with_this_models(earlier, people, photos):
     assert_frame_equal(table[same], stored[same])
     assert len(earlier.match(Fields("characters").is_empty)) == 1
 
+    assert plugin.compute_main_characters(earlier).done_before == 2
+    assert people_in(earlier) == people_of(stored)
     earlier.add_sample(fo.Sample(str(photos / "admiral.jpg")))
-    with pytest.raises(MainCharacterError, match="rescore"):
-        plugin.compute_main_characters(earlier)
-    plugin.rescore_main_characters(earlier)
-    assert plugin.compute_main_characters(earlier).written == 1
+    summary = plugin.compute_main_characters(earlier)
+    assert (summary.written, summary.renewed) == (1, 2)
     assert set(earlier.distinct("characters_status")) == {"ok", "nobody"}
     assert {s.characters_record["profile"] for s in earlier} == set(people["profile"])
 
@@ -43,6 +43,9 @@ def test_they_stay_and_are_not_mixed_with_this_models(earlier, people, photos):
 def test_their_edits_become_corrections(empty_dataset, photos):
     empty_dataset.add_dir(STORED / "fiftyone-1", fo.types.FiftyOneDataset, rel_dir=photos)
     sample = empty_dataset.last()
+    record = sample.characters.maincharacter
+    weak = "4" + record["cues"].splitlines()[-1][1:]  # a detection that has no label
+    sample.characters.maincharacter = record | {"cues": f"{record['cues']}\n{weak}"}
     lead, other, _ = sample.characters.detections
     lead.angle, other.label = "back", "main"
     sample.characters.detections.pop()
@@ -51,7 +54,7 @@ def test_their_edits_become_corrections(empty_dataset, photos):
     for _ in range(2):
         rows = plugin.people_table(empty_dataset).filter(photo="one-lead.jpg")
         assert rows["role"].to_list()[:3] == ["main", "main", None]
-        assert rows["corrected"].to_list()[:3] == ["angle", "role", "role"]
+        assert rows["corrected"].to_list() == ["angle", "role", "role", None]
         assert sample.characters_main == 2
         plugin.rescore_main_characters(empty_dataset)
     assert "characters" in empty_dataset.active_label_schemas

@@ -10,6 +10,7 @@ from maincharacter.cues.anatomy import body_box
 from maincharacter.cues.base import KEYPOINT_NAMES
 from maincharacter.detectors.base import KEYPOINTS, Detections
 from maincharacter.errors import MainCharacterError
+from maincharacter.photos.picture import Frame
 
 FACE, HEAD, BODY = BOXES = ("face", "head", "body")
 # How far each reaches past a face, in face sizes: to the left, up, to the right and down.
@@ -63,12 +64,8 @@ def within_picture(people: pl.DataFrame, corners: Floats) -> Floats:
 
 def shares_of_picture(people: pl.DataFrame, corners: Floats) -> Floats:
     """Boxes in the file's pixels as shares of each row's upright picture."""
-    picture = _picture(people)
-    shares = (corners - np.tile(picture[:, :2], 2)) / np.tile(boxes.extent(picture), 2)
-    for turn in range(1, 4):
-        turning = quarter_turns(people) >= turn
-        shares[turning] = shares[turning][:, [3, 0, 1, 2]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
-    return shares
+    frame = Frame(_picture(people), 90.0 * quarter_turns(people))
+    return frame.boxes_to_picture(corners) / np.tile(frame.size, 2)
 
 
 def quarter_turns(people: pl.DataFrame) -> Ints:

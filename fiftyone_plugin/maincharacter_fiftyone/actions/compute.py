@@ -12,7 +12,8 @@ from maincharacter.methods.profile import ProfileLike, choose_profile
 from maincharacter.photos.finding import Source
 from maincharacter.table.framing import FACE, check_box
 from maincharacter_fiftyone.actions.jobs import Job, Progress, prepare, writing
-from maincharacter_fiftyone.store.collection import PHOTOS_PER_WRITE, Photos, Samples
+from maincharacter_fiftyone.actions.tuning import rescoring
+from maincharacter_fiftyone.store.collection import PHOTOS_PER_WRITE, Document, Photos, Samples
 from maincharacter_fiftyone.store.fields import DEFAULT_FIELD, Fields, result_fields
 from maincharacter_fiftyone.store.files import File, checked_files
 from maincharacter_fiftyone.store.following import opened
@@ -55,7 +56,7 @@ def compute_main_characters(
         keypoints_field: a `Keypoints` field to score, in place of a detector.
         keypoints: also write the skeletons, to `<label_field>_keypoints`.
         box: what the boxes are around: `face`, which is the default, `head` or `body`.
-        detections_field: your own boxes of people, which get the attributes `role` and `score`.
+        detections_field: your own boxes of people, which get `role` and `main_score`.
         overwrite: do finished samples again, as another detector or method requires.
         overwrite_edits: discard people's corrections.
         skip_failures: whether to go on after a photo that cannot be read.
@@ -98,18 +99,21 @@ def computing(
     is_due = [{"$not": f"${record}.rows"}, f"${record}.stale"]
     if overwrite_edits:
         is_due.append(fields.is_corrected)
-    again = overwrite
+    again, difference = overwrite, earlier and settings.difference(earlier)
     if earlier and not overwrite:
         if earlier.has_fallen_back and settings.detector_name != earlier.detector_name:
             again = True
-        elif difference := settings.difference(earlier):
+        elif difference:
             raise OtherSettings(
                 f"{label_field} was computed with the {difference}. Choose overwrite or another "
                 "label field; to change only the profile, rescore."
             )
         else:  # the cues of further methods are added
             again = not _needs(settings) <= _needs(earlier)
-    fields = prepare(photos.dataset, fields, settings)
+    # The roles of an earlier release's model stay until they would be mixed with this one's.
+    is_outdated = earlier and not difference and earlier.label != settings.label
+    kept: Document = {"profile_label": earlier.label} if earlier and is_outdated else {}
+    fields = prepare(photos.dataset, fields, replace(settings, **kept))
     if again:  # marked first, so that a plain run finishes an interrupted one
         stale = {f"{record}.stale": True}
         for part in photos.matching(fields.has_cues).chunks(PHOTOS_PER_WRITE):
@@ -125,6 +129,8 @@ def computing(
             writer.summary.done_before += 1
 
     def steps() -> Iterator[int]:
+        if to_do and is_outdated:
+            writer.summary.renewed = rescoring(photos.dataset, label_field).run(False).written
         for table in engine.run(Source(name, file.path) for name, file in to_do.items()):
             hashes = table.select("photo", "content_hash").unique("photo").rows()
             writer.write(

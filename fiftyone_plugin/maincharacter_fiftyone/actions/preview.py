@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -102,7 +103,12 @@ class _Stored:
         self.chosen = photos.only(ids[:: math.ceil(self.total / most) or 1])
         read = {part: f"${fields.record}.written.{part}" for part in ("person", "label")}
         read["digest"] = f"${fields.record}.digest"
+        read["detector"] = f"${fields.record}.detector"
         found = list(self.chosen.find(read | {"corrected": fields.is_corrected}))
+        # Photos that are gone may have stayed with another detector, and a method takes only one.
+        usual = dict(Counter(photo["detector"] for photo in found).most_common(1))
+        found = [photo for photo in found if photo["detector"] in usual]
+        self.chosen = photos.only([photo["_id"] for photo in found])
         self.photos = len(found)
         self.truths: dict[str | None, Truth] = {}
         key = tuple((photo["_id"].binary, photo["digest"]) for photo in found)

@@ -15,9 +15,10 @@ from maincharacter.cues import CUE_SETS, get_cue_set
 from maincharacter.errors import MainCharacterError
 from maincharacter.formats.people import read_people
 from maincharacter.jobs.stores import open_store
+from maincharacter.methods.profile import Profile
 from maincharacter.photos.finding import printable
 from maincharacter.table.carrying import carried
-from maincharacter.table.columns import only_value, twin, user_columns
+from maincharacter.table.columns import twin, user_columns
 from maincharacter.table.corrections import correctable, is_set, settled
 from maincharacter.table.framing import FACE, check_box
 from maincharacter.table.scoring import check_cues, profile_for, rescore
@@ -154,8 +155,11 @@ def _settings(
     check_cues(table, profile)
     # While a table moves from the face detector to the pose detector, photos that are gone stay.
     newest = table.drop_nulls("detector").sort("fallback", maintain_order=True).row(0, named=True)
-    label = profile.label if profile.label in table["profile"] else only_value(table, "profile")
-    found = {"detector_name": newest["detector"], "weights": newest["weights"]}
+    label = profile.label if profile.label in table["profile"] else newest["profile"]
+    found: Document = {"detector_name": newest["detector"], "weights": newest["weights"]}
+    if newest["detector_kind"] == "face" or (earlier and earlier.detector == "face"):
+        is_chosen = newest["detector_kind"] == "face" and not newest["fallback"]
+        found["detector"] = "face" if is_chosen else None
     theirs: Document = {"profile": profile, "profile_label": label, "table_profile": label}
     if earlier is None:
         return Settings(**found, **theirs, box=box or FACE)
@@ -165,10 +169,11 @@ def _settings(
         raise OtherSettings(
             f"{field} was computed with the {difference}. Choose another label field."
         )
-    is_tuned = earlier.table_profile in (None, label) and earlier.profile.label != profile.label
+    table_had = Profile.from_label(earlier.table_profile or label)
+    is_tuned = table_had.label == profile.label != earlier.profile.label
     if is_tuned and earlier.detector_name == settings.detector_name:
         check_cues(table, earlier.profile)
-        return settings
+        return replace(settings, profile_label=None)
     return replace(settings, **theirs)
 
 

@@ -17,7 +17,7 @@ from maincharacter.table.corrections import is_set
 from maincharacter.table.framing import FACE, person_boxes, shares_of_picture
 from maincharacter_fiftyone.store import frames
 from maincharacter_fiftyone.store.collection import Document
-from maincharacter_fiftyone.store.fields import Fields, attributes
+from maincharacter_fiftyone.store.fields import SCORE, Fields, attributes
 
 ByPhoto = dict[str, list[Document]]
 
@@ -50,6 +50,7 @@ def label_values(
         label="role",
         bounding_box=pl.Series(bounding_boxes),
         confidence="score",
+        **{SCORE: "score"},
         detector_confidence="confidence",
         explanation=_explanations(rows),
         face_height=boxes.extent(place)[:, 1].round(4),

@@ -22,7 +22,9 @@ from maincharacter_fiftyone.store.collection import Document
 DEFAULT_FIELD = "characters"
 OWNER = "maincharacter"  # in a field's `info`: the label field that it belongs to
 MARKS = ("reviewer", "recheck")  # fields of a sample that people may edit
+SCORE = "main_score"  # FiftyOne's COCO export fails on an attribute named score
 DERIVED = {
+    SCORE: RESULT["score"],
     "explanation": text("Why the method made the person main or side"),
     "face_height": number("Height of the facial rectangle as a share of the picture's"),
     "face_x": number("Middle of the face, from 0 at the picture's left edge to 1"),
@@ -30,7 +32,7 @@ DERIVED = {
     "detector_confidence": codebook()["confidence"],
 }
 OUR_CODES = tuple(word for word in CORRECTABLE if word not in ("role", "box"))
-_OF_ALL = ("score", "model_role", "corrected", "person", "head_estimated", "head_detail")
+_OF_ALL = ("model_role", "corrected", "person", "head_estimated", "head_detail")
 _OF_ALL += ("body_saturation", *coding.COLUMNS)  # type: ignore[assignment]
 _OF_METHODS = ("gate", "all_gated", "sharpness_score", "expression", "intensity", "group_affect")
 _TYPES = {pl.String: fo.StringField, pl.Int64: fo.IntField, pl.Float64: fo.FloatField}
@@ -196,7 +198,7 @@ def add_lacking(dataset: Any, wanted: Document) -> None:
 @cache
 def is_free(name: str) -> bool:
     """Whether a detection can have an attribute of the user's by this name."""
-    is_taken = name in ("photo", *attributes()) or hasattr(fo.Detection, name)
+    is_taken = name in (*RESULT, *attributes()) or hasattr(fo.Detection, name)
     return bool(name) and not (is_taken or name[0] in "_$" or "." in name or "__" in name)
 
 

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -76,16 +75,18 @@ def watch(dataset: Any) -> None:
 
 def _watching(dataset: Any, key: str) -> None:
     everything, seen = Photos(dataset), datetime.min + _LATE
-    try:
-        while key in _watched and not dataset.deleted:
+    while key in _watched:
+        try:
             newest = everything.last_modified()
             time.sleep(_PAUSE)
             # Once the writes pause: a long run of ours leaves nothing to follow.
             if newest and seen != newest == everything.last_modified():
                 recent = everything.matching({MODIFIED: {"$gte": seen - _LATE}})
                 for label in result_fields(dataset):
-                    with suppress(MainCharacterError):  # the panel says what is wrong
-                        follow(recent, Fields.at(dataset, label))
+                    follow(recent, Fields.at(dataset, label))
                 seen = newest
-    except Exception as error:  # such as a dataset that another program deleted
-        logging.getLogger(__name__).debug("No longer following edits: %s", error)
+        except Exception as error:  # as while the App reloads the schema, or deletes the dataset
+            logging.getLogger(__name__).debug("Cannot follow the edits: %s", error)
+            if dataset.deleted:
+                return
+            time.sleep(10 * _PAUSE)

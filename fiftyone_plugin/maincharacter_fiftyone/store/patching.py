@@ -67,7 +67,7 @@ def _paths(
     both = pl.concat([old, new], how="diagonal_relaxed")
     old, new = both.head(old.height), both.tail(new.height)
     places = new.select("photo", index=pl.int_range(pl.len()).over("photo"))
-    reshaped = set()
+    reshaped: set[str] = set()
     for column in new:
         name, was = column.name, old[column.name]
         cells = places.with_columns(value=column).filter(column.ne_missing(was))

@@ -15,6 +15,7 @@ from maincharacter_fiftyone.store.collection import PHOTOS_PER_WRITE, Document, 
 from maincharacter_fiftyone.store.fields import (
     DEFAULT_FIELD,
     OWNER,
+    SCORE,
     Fields,
     add_lacking,
     label_fields,
@@ -26,7 +27,7 @@ _PEOPLE = {"person", "people", "human", "pedestrian", "face", "head"}
 
 def attribute_names(fields: Fields) -> tuple[str, str]:
     prefix = "" if fields.label == DEFAULT_FIELD else f"{fields.label}_"
-    return f"{prefix}role", f"{prefix}score"
+    return f"{prefix}role", prefix + SCORE
 
 
 def claim(dataset: Any, fields: Fields, name: str) -> None:

@@ -49,7 +49,7 @@ def pack(people: pl.DataFrame, parts: Sequence[str] = PARTS) -> dict[str, Docume
         .group_by("photo")
         .agg(pl.col(parts).str.join("\n"), pl.col(_ABOUT).drop_nulls().first(), rows=pl.len())
     )
-    records = {
+    records: dict[str, Document] = {
         row.pop("photo"): row | headers | {"format": FORMAT_VERSION} for row in photos.to_dicts()
     }
     for record in records.values() if CUES in parts else ():

@@ -73,7 +73,7 @@ class Settings:
         compared = {
             "detector": (earlier.detector_name, self.detector_name),
             "weights": (earlier.weights, self.weights),
-            "profile": (earlier.label, self.label),
+            "profile": (earlier.profile.label, self.profile.label),
         }
         changes = (
             f"{what} {old}, not {new}" for what, (old, new) in compared.items() if old != new

@@ -15,12 +15,14 @@ class Summary:
         recheck: files that changed after people had corrected them.
         unmatched: the file and the label id of each of the user's boxes that is nobody of ours.
         vanished: how many people are no longer shown.
+        renewed: photos of an earlier release's model that were rescored, to match the new ones.
     """
 
     written: int = 0
     edited: int = 0
     done_before: int = 0
     vanished: int = 0
+    renewed: int = 0
     failures: list[str] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)
     recheck: list[str] = field(default_factory=list)
@@ -30,6 +32,7 @@ class Summary:
         counts = {
             "done before": self.done_before,
             "with people's corrections kept": self.edited,
+            "rescored by this release's model": self.renewed,
             "unreadable": len(self.failures),
         }
         parts = [f"{self.written:,} photos written"]

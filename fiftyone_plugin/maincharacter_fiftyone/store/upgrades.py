@@ -10,11 +10,13 @@ from bson import ObjectId
 
 from maincharacter.base.columns import CORNERS, NOBODY, OK, WEAK, schema
 from maincharacter.base.matching import Figures, match
+from maincharacter.cues import Cues
 from maincharacter.methods import get_method
 from maincharacter.methods.profile import Profile
 from maincharacter.table.columns import codebook, first_of
 from maincharacter.table.corrections import settled
 from maincharacter.table.scoring import rescore
+from maincharacter.table.upgrades.coding import coding_of_version_1
 from maincharacter_fiftyone.store import documents, frames, looks, record, views
 from maincharacter_fiftyone.store.collection import PHOTOS_PER_WRITE, Document, Photos
 from maincharacter_fiftyone.store.fields import OWNER, Fields, attributes
@@ -102,7 +104,7 @@ def _table(
 ) -> pl.DataFrame:
     """The table as that release gave it, which the core then upgrades."""
     profile = Profile.from_label(label)
-    names = ["photo", "person", "role", *CORNERS, *_WRITTEN[3:]]
+    names = ["photo", "person", "role", "score", *CORNERS, *_WRITTEN[3:]]
     names += [
         n
         for n in attributes(profile.method)
@@ -116,6 +118,13 @@ def _table(
     ]
     shown = pl.DataFrame(rows, {name: codebook()[name].dtype for name in names})
     table = cues.join(shown, ["photo", "person"], "left", maintain_order="left")
+    table = table.with_columns(  # those who were not shown had no label to keep their values in
+        pl.when(pl.col("role").is_null() & pl.col("person").is_not_null())
+        .then(pl.lit(values))
+        .otherwise(values.name)
+        .alias(values.name)
+        for values in coding_of_version_1(Cues(cues))
+    )
     if profile.label == label:  # the method is unchanged, so its other columns can be had again
         again = rescore(cues, profile)
         details = [name for name in again.columns if name in get_method(profile.method).columns]
