@@ -41,13 +41,15 @@ class Watched:
 
     def __init__(self):
         self._detector, self.seen = _default_detector(), []
+        for name in ("name", "weights", "kind", "sure", "max_zoom"):
+            setattr(self, name, getattr(self._detector, name))
 
-    def __getattr__(self, name):
-        return getattr(self._detector, name)
-
-    def detect(self, photo, *arguments, **options):
+    def look(self, photo, zoom=1.0):
         self.seen.append(photo.name)
-        return self._detector.detect(photo, *arguments, **options)
+        return self._detector.look(photo, zoom)
+
+    def detect(self, photo):
+        return self.look(photo).people
 
 
 @cache

@@ -17,7 +17,7 @@ from maincharacter.engine import Engine
 from maincharacter.errors import MainCharacterError
 from maincharacter.jobs.job import run_columns
 from maincharacter.methods.profile import ProfileLike
-from maincharacter.models.weights import models_folder
+from maincharacter.models.downloads import models_folder
 from maincharacter.photos import Source, find_photos
 
 PhotoLike = str | os.PathLike[str] | NDArray[np.uint8] | Image.Image | bytes

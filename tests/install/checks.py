@@ -18,7 +18,8 @@ import polars as pl
 import pytest
 
 from maincharacter import read_people, write_people
-from maincharacter.models.weights import POSE_FILE, models_folder
+from maincharacter.models.downloads import models_folder
+from maincharacter.models.weights import POSE_FILE
 from maincharacter.photos.finding import is_photo_name
 from maincharacter.table.columns import shown
 from maincharacter_labelstudio.client.config import LABEL_CONFIG

@@ -151,7 +151,9 @@ def _decided(people: pl.DataFrame, profile: Profile) -> pl.DataFrame:
     chunks = _chunks(people[ROW].gather(detections).to_numpy(), kinds.sort().to_numpy())
     if not chunks:
         return pl.DataFrame()
-    decided = ordered_map(lambda chunk: _decide(people[detections[chunk]], profile), chunks)
+    # A thread for each small batch would take memory that is never given back.
+    each = ordered_map if len(chunks) > 1 else map
+    decided = each(lambda chunk: _decide(people[detections[chunk]], profile), chunks)
     place = pl.repeat(None, people.height, dtype=pl.UInt32, eager=True)
     return pl.concat(decided, rechunk=True)[place.scatter(detections, np.arange(len(detections)))]
 
