@@ -12,8 +12,8 @@ from maincharacter.cues import Cues
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.accuracy import f1_difference
 from maincharacter.evaluation.intervals import Estimate
-from maincharacter.evaluation.outcomes import confusion, f1_score, outcomes, truth_for
-from maincharacter.evaluation.units import Truth, numbered
+from maincharacter.evaluation.outcomes import confusion, f1_score, outcomes, photos_of, truth_for
+from maincharacter.evaluation.units import Truth, align, is_judge, numbered
 from maincharacter.labels import Labels
 from maincharacter.methods import get_method
 from maincharacter.methods.base import Examples
@@ -84,12 +84,12 @@ def fit(
     if chosen.fit is None:
         raise MainCharacterError(f"the method {start.method} has nothing to fit")
     random = np.random.default_rng(0)
+    labels = align(labels, photos_of(people))
+    labelled = labels.reviews.filter(is_judge(labels, expert)).join(people, on="photo", how="semi")
+    if len(names := labelled["photo"].unique().sort()) > MAX_PHOTOS:
+        is_drawn = pl.col("photo").is_in(names.sample(MAX_PHOTOS, seed=0).implode())
+        people, labels = people.filter(is_drawn), labels.filter(is_drawn)
     truth, _ = truth_for(people, labels, expert)
-    if truth.photos.height > MAX_PHOTOS:
-        people = people.join(
-            truth.photos.sample(MAX_PHOTOS, seed=0), on="photo", how="semi", maintain_order="left"
-        )
-        truth, _ = truth_for(people, labels, expert)
     photos = truth.photos.height
     people = rescore(
         people.join(truth.photos, on="photo", how="semi", maintain_order="left"), start
