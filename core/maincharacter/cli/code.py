@@ -5,6 +5,7 @@ from pathlib import Path
 
 from maincharacter.cli.options import Commands, add_command, add_label_options
 from maincharacter.cli.search import add_embedding_options, add_table_and_photos, embedding_settings
+from maincharacter.cli.study_options import add_codebook_option, codebook_of
 from maincharacter.errors import MainCharacterError
 
 
@@ -16,9 +17,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--variable", required=True, metavar="NAME", help="in the labels, or a column of the table"
     )
-    parser.add_argument(
-        "--codebook", type=Path, metavar="FILE", help="its values (default: those that people gave)"
-    )
+    add_codebook_option(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="coded.csv", help="a new file")
     add_embedding_options(parser)
 
@@ -26,7 +25,6 @@ def register(commands: Commands) -> None:
 def run(options: argparse.Namespace) -> None:
     from maincharacter.formats.people import read_people, write_people
     from maincharacter.labels import read_labels
-    from maincharacter.labels.variables import read_codebook
     from maincharacter.search.coding import code_variable
 
     if options.out.exists():  # said now, and not after the embedding
@@ -36,7 +34,7 @@ def run(options: argparse.Namespace) -> None:
         read_labels(options.labels, options.main_label) if options.labels else None,
         options.variable,
         options.photos,
-        codebook=read_codebook(options.codebook) if options.codebook else (),
+        codebook=codebook_of(options),
         expert=options.expert,
         **embedding_settings(options),
     )

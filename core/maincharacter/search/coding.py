@@ -21,8 +21,8 @@ from maincharacter.labels.base import CODE, code_columns
 from maincharacter.labels.variables import PERSON, Codebook, Variable
 from maincharacter.search.embedding import Embedding
 from maincharacter.search.vectors import VectorFile
+from maincharacter.table.columns import CORRECTABLE, twin, user_columns, with_absent
 from maincharacter.table.columns import codebook as our_columns
-from maincharacter.table.columns import twin, user_columns, with_absent
 from maincharacter.table.corrections import settled
 
 FOLDS = 5
@@ -173,7 +173,7 @@ def _variable(
     name: str, codebook: Codebook, people: pl.DataFrame, labels: Labels | None
 ) -> Variable:
     """The codebook's, or without one a variable of the values that people gave."""
-    if plain_name(name) in our_columns():
+    if plain_name(name) in our_columns() | CORRECTABLE:
         raise MainCharacterError(
             f"{name} is a column that the method fills; name a variable of your own"
         )

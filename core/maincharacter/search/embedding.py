@@ -28,19 +28,23 @@ class Embedding:
     """
 
     def __init__(self, people: pl.DataFrame, vectors: VectorFile) -> None:
-        if "content_hash" not in people or people["content_hash"].has_nulls():
+        if "content_hash" not in people or people["content_hash"].is_null().all():
             raise MainCharacterError("expected a table with the content_hash that detect writes")
         key = pl.concat_str("content_hash", pl.col(CORNERS).cast(pl.Int64), "turns", separator=" ")
         wanted = regions(people, _surroundings(people)).with_columns(key=key)
-        self.keys: list[str] = wanted["key"].to_list()
-        self._lacking = wanted.filter(~vectors.has(self.keys)).unique("key", maintain_order=True)
+        self.keys: list[str] = wanted["key"].fill_null("").to_list()
+        unread = wanted.filter(pl.col("key").is_null())["photo"].unique()  # someone was typed in
+        self._lacking = wanted.filter(~vectors.has(self.keys)).drop_nulls("key")
+        self._lacking = self._lacking.unique("key", maintain_order=True)
         self._vectors = vectors
         self.total = self._lacking.height
-        self.problems: list[str] = []
+        self.problems = [f"{name}: detect could not read it" for name in unread]
 
     def steps(self, photos: PhotoFiles, workers: int | None = None) -> Iterator[int]:
         """Does it, and yields how many people each step did. What a step did is kept."""
         find = file_finder(photos)
+        if workers is not None and workers < 1:
+            raise MainCharacterError(f"expected at least 1 worker, got {workers}")
 
         def embed(rows: pl.DataFrame) -> tuple[int, list[tuple[str, Floats]]]:
             name = rows["photo"][0]
