@@ -240,7 +240,9 @@ def _probabilities(vectors: Floats, value: Ints, photo: Ints, values: int) -> Fl
 
     def judge(taught: Bools, judged: Bools) -> None:
         if judged.any():
-            model: Any = make_pipeline(StandardScaler(), LogisticRegression(C=0.03, max_iter=1000))
+            # Balanced, or a rare value would hardly ever be given.
+            regression = LogisticRegression(C=0.03, class_weight="balanced", max_iter=1000)
+            model: Any = make_pipeline(StandardScaler(), regression)
             model.fit(vectors[taught], value[taught])
             chances[np.ix_(judged, model.classes_)] = model.predict_proba(vectors[judged])
 
