@@ -306,7 +306,9 @@ def test_a_view_a_selection_and_a_tuned_profile_are_respected(app, labelled, pho
     app.press("Run evaluation")
     app.press("Wrongly main: 1")
     app.grid_has("1 sample")
-    expect(app.page.locator("[data-cy=sidebar-field-container-characters]")).to_contain_text("1")
+    expect(app.page.get_by_text("FilterLabels")).to_have_count(2)  # only errors keep a box
+    labelled.reload()
+    assert [entry["path"] for entry in labelled.app_config.color_scheme.fields][-1] == "expert"
     app.page.keyboard.press("`")
     app.page.get_by_text("Rescore main characters").click()
     app.execute("photos written")

@@ -118,7 +118,7 @@ def render(page: Box, state: State) -> None:
 
 def _sliders(card: Box, state: State) -> None:
     profile = state.profile
-    grid = card.columns(220, columnGap=3, rowGap=1.25, pt=0.5)
+    grid = card.columns(180, columnGap=3, rowGap=1.25, pt=0.5)
     for name, parameter in get_method(profile.method).parameters.items():
         if not parameter.tunable:
             continue
