@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from maincharacter.base.columns import WEAK
 from maincharacter.cli.options import show
 from maincharacter.errors import MainCharacterError
 from maincharacter.evaluation.merging import correct
@@ -34,7 +35,7 @@ def run(options: Namespace) -> None:
         raise MainCharacterError(f"nobody has reviewed a photo of project {project.id} yet")
     if predictor:
         parts = predictor.measure_reviewed(reviews.tasks, project.layout, predictor.base, progress)
-        people = pl.concat(parts if options.people or options.corrected else map(complete, parts))
+        people = pl.concat(parts if options.people or options.corrected else map(_narrowed, parts))
         lines.append(f"The model is {predictor.base.version}, as it was before any refit.")
         if memory.profile:
             lines.append("If its profile was fitted on these labels, its figures are too good.")
@@ -60,6 +61,11 @@ def run(options: Namespace) -> None:
     show(figures, options)
     if not options.json:
         print(*lines, sep="\n")
+
+
+def _narrowed(people: pl.DataFrame) -> pl.DataFrame:
+    """Only what the figures need, which is a small part of the table."""
+    return complete(people).filter(pl.col("status") != WEAK)
 
 
 def _check_outputs(options: Namespace) -> None:
