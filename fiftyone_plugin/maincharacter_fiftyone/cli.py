@@ -85,6 +85,7 @@ def _filled(dataset: Any, folder: Path, options: argparse.Namespace) -> str:
     if options.table:
         _save_corrections(dataset, options.table, folder)
         summary = load_main_characters(dataset, options.table, folder, box=options.box)
+        _save_corrections(dataset, options.table, folder)  # a table made anew lacks them all
     else:
         settings = engine_settings(options)
         settings["num_workers"] = settings.pop("workers")

@@ -8,7 +8,7 @@ from PIL import Image
 
 import maincharacter_fiftyone as plugin
 from fiftyone_support import SHARES_MONGODB, fo, people_in, sample_named
-from maincharacter import Profile, read_people, rescore, write_people
+from maincharacter import Profile, read_people, recognize, rescore, write_people
 from maincharacter.table.columns import shown
 
 pytestmark = [SHARES_MONGODB, pytest.mark.usefixtures("mongodb")]
@@ -156,6 +156,31 @@ def test_corrections_of_both_sides_meet(with_table):
     assert study.roles("one-lead.jpg")[:2] == ["main", "side"]
     assert (study.roles("admiral.jpg"), study.roles("nobody.jpg")) == (["main"], [])
     assert study.dataset.count("characters_recheck") == 0
+
+
+def test_a_table_made_anew_takes_back_no_correction(with_table):
+    study = with_table
+    study.start()
+    study.relabel("admiral.jpg", 0, "side")
+    study.start()
+    study.table.unlink()
+    study.start()
+    assert study.roles("admiral.jpg") == ["side"]
+
+
+def test_a_parquet_table_keeps_the_users_columns_as_they_are(with_table):
+    study = with_table
+    study.table = study.table.with_suffix(".parquet")
+    theirs = {"Größe (%)": "-1", "a.b": "x", "tags": "y", "year": 1990, "ok": True, "all": [1, 2]}
+    people = recognize(study.folder).with_columns(**{k: pl.lit(v) for k, v in theirs.items()})
+    write_people(people, study.table)
+    study.start()
+    study.relabel("one-lead.jpg", 1, "main")
+    study.start()
+    stored = read_people(study.table)
+    assert stored["corrected"].count() == 1
+    assert stored[list(theirs)].equals(people[list(theirs)])
+    assert study.dataset.distinct("characters.detections.Größe (%)") == ["-1"]
 
 
 def test_a_tuned_dataset_keeps_its_profile_until_the_table_gets_another(with_table):

@@ -19,7 +19,7 @@ from maincharacter.methods.profile import Profile
 from maincharacter.photos.finding import printable
 from maincharacter.table.carrying import carried
 from maincharacter.table.columns import twin, user_columns
-from maincharacter.table.corrections import correctable, is_set, settled
+from maincharacter.table.corrections import correctable, is_reviewed, is_set, settled
 from maincharacter.table.framing import FACE, check_box
 from maincharacter.table.scoring import check_cues, profile_for, rescore
 from maincharacter_fiftyone.actions.compute import OtherSettings, complete, continued
@@ -56,11 +56,12 @@ def load_main_characters(
     check_box(box or FACE)
     photos, fields, earlier = continued(samples, label_field)
     table = settled(people) if isinstance(people, pl.DataFrame) else read_people(people)
+    table = table.drop(set(user_columns(table)) - set(_cells(table)))
     settings = _settings(table, earlier, label_field, box)
     fields = prepare(photos.dataset, fields, settings, user_columns(table))
     writer = Writer(photos, fields, settings.box)
     notes, summary, to_do = _notes(table), writer.summary, {}
-    read = {part: f"${fields.record}.{part}" for part in ("table", "profile")}
+    read = {"table": f"${fields.record}.table"}
     for file in checked_files(photos, fields, read, hash_new=True):
         note = notes.get(name := _name_in(folder, file))
         summary.gone += [str(file.path)] if file.is_gone else []
@@ -185,13 +186,10 @@ def _name_in(folder: PathLike, file: File) -> str:
 
 def _notes(table: pl.DataFrame) -> dict[str, Document]:
     """For each photo its `hash`, a digest of how it was `made`, and one of people's `word`."""
-    table = table.drop(LABEL_ID, strict=False).drop(pl.selectors.nested() | pl.selectors.binary())
     said = [
         pl.when(is_set(word)).then(pl.col(name)).alias(name) for word, name in correctable(table)
     ]
-    said += [
-        pl.selectors.by_name(name).as_expr() for name in (*MARKS, *sorted(user_columns(table)))
-    ]
+    said += [pl.selectors.by_name(name).as_expr() for name in (*MARKS, *sorted(_cells(table)))]
     cells = table.select(said)
     named = [pl.concat_str(pl.lit(f"{cell.name}="), cell.cast(pl.String)) for cell in cells]
     word = pl.concat_str("corrected", *named, separator="|", ignore_nulls=True).replace("", None)
@@ -221,6 +219,12 @@ def _notes(table: pl.DataFrame) -> dict[str, Document]:
     }
 
 
+def _cells(table: pl.DataFrame) -> list[str]:
+    """The user's columns that a record keeps exactly. Others stay in the table alone."""
+    exact = (pl.String, pl.Int64, pl.Float64)
+    return [n for n in user_columns(table) if n != LABEL_ID and table.schema[n] in exact]
+
+
 def _word(note: Document | None) -> str:
     return note["word"] if note else ""
 
@@ -229,12 +233,17 @@ def _merged(
     ours: pl.DataFrame, theirs: pl.DataFrame, loaded: Mapping[str, Document | None]
 ) -> pl.DataFrame:
     """The table's rows of some photos, with the word of each side that changed since `loaded`."""
+    ours_now, theirs_now = _notes(ours), _notes(theirs)
+    # A table that was made anew says nothing of a photo, which takes back nobody's corrections.
+    corrected = ours.filter(pl.col("corrected").is_not_null() | is_reviewed(ours))["photo"]
+    forgotten = [name for name in corrected.unique() if not theirs_now[name]["word"]]
 
-    def unchanged(rows: pl.DataFrame) -> pl.Expr:
-        same = [name for name, note in _notes(rows).items() if note["word"] == _word(loaded[name])]
+    def unchanged(notes: Mapping[str, Document]) -> pl.Expr:
+        same = [name for name, note in notes.items() if note["word"] == _word(loaded[name])]
         return pl.col("photo").is_in(same)
 
-    ours_is_old, theirs_is_old = unchanged(ours), unchanged(theirs)
+    ours_is_old = unchanged(ours_now) & ~pl.col("photo").is_in(forgotten)
+    theirs_is_old = unchanged(theirs_now)
     return carried(
         _without_word(ours, ours_is_old), _without_word(theirs, theirs_is_old & ~ours_is_old)
     )
@@ -242,12 +251,11 @@ def _merged(
 
 def _without_word(rows: pl.DataFrame, where: pl.Expr) -> pl.DataFrame:
     """With only the model's word in the photos that are `where`."""
-    cells = [name for name in user_columns(rows) if name != LABEL_ID]
     rows = rows.with_columns(
         *(
             pl.when(where).then(twin(name)).otherwise(name).alias(name)
             for _, name in correctable(rows)
         ),
-        pl.when(~where).then(pl.selectors.by_name("corrected", *MARKS, *cells)).name.keep(),
+        pl.when(~where).then(pl.selectors.by_name("corrected", *MARKS, *_cells(rows))).name.keep(),
     )
     return settled(rows)

@@ -30,8 +30,7 @@ _NAMES: dict[Any, str] = {dtype: name for name, dtype in _TYPES.items()}
 
 
 def pack(people: pl.DataFrame, parts: Sequence[str] = PARTS) -> dict[str, Document]:
-    """The record of each photo of a people table. Lists and the like are left out."""
-    people = people.drop(pl.selectors.nested() | pl.selectors.binary())
+    """The record of each photo of a people table."""
     headers, lines = {}, {}
     for part in parts:
         table = part_of(people, part)
