@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maincharacter.base.arrays import Floats, ratio
+from maincharacter.base.arrays import Floats
 
 
 def mean_within(maps: Floats, regions: Floats, size: Floats) -> Floats:
@@ -10,15 +10,16 @@ def mean_within(maps: Floats, regions: Floats, size: Floats) -> Floats:
 
     A cell counts as far as a box covers it, so a box may be smaller than a cell.
     """
-    across, down = (
-        _covered(regions[:, axis] / size[axis], regions[:, axis + 2] / size[axis], cells)
-        for axis, cells in enumerate(maps.shape[:0:-1])
-    )
+    _, rows, columns = maps.shape
+    in_cells = (regions.reshape(-1, 2, 2) * ((columns, rows) / size)).astype(maps.dtype)
+    across, down = _covered(in_cells[..., 0], columns), _covered(in_cells[..., 1], rows)
     cover = (down[:, :, None] * across[:, None]).reshape(len(regions), -1)
-    return cover.astype(maps.dtype) @ maps.reshape(len(maps), -1).T
+    return cover @ maps.reshape(len(maps), -1).T
 
 
-def _covered(low: Floats, high: Floats, cells: int) -> Floats:
-    """`(n, cells)`: the share of each interval that lies in each equal cell of 0 to 1."""
-    lengths = np.diff(np.clip(np.linspace(0, 1, cells + 1), low[:, None], high[:, None]))
-    return ratio(lengths, lengths.sum(axis=1, keepdims=True))
+def _covered(intervals: Floats, cells: int) -> Floats:
+    """`(n, cells)`: the share of each of the `(n, 2)` intervals that lies in each cell."""
+    starts = np.arange(cells, dtype=intervals.dtype)
+    lengths = np.minimum(starts + 1, intervals[:, 1:]) - np.maximum(starts, intervals[:, :1])
+    lengths = np.maximum(lengths, 0)
+    return lengths / (lengths.sum(axis=1, keepdims=True) + 1e-12)

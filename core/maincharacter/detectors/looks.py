@@ -15,7 +15,7 @@ from maincharacter.photos.picture import Frame, framed
 from maincharacter.photos.pixels import Photo
 
 _WIDEST = 1.8  # a longer picture is seen as large as one of this shape, across its shorter side
-_WORTH_A_LOOK, _SURELY_EMPTY, _SETTLED = 0.01, 0.9, 0.99  # chances
+_WORTH_A_LOOK, _LIKELY, _SETTLED = 0.01, 0.5, 0.99  # chances
 _KEEP_UPRIGHT = 2.4  # the evidence, as a logarithm, by which a turn must win
 _GLANCE, _GLANCE_GAIN, _CONVINCING = 0.5, 1.5, 0.8  # a zoom, a ratio and a confidence
 _FAINT, _TINY = 0.55, 0.2  # a confidence, and a share of the picture's longer side
@@ -57,7 +57,7 @@ def _upright_by_features(detector: Network, photo: Photo, first: Look) -> Look:
     """
     looks, said = {0: first}, {0: chances(first)}
     # Where someone may be but nobody is plain to see, the features are a poorer guide.
-    is_blank = _top(first) < _FAINT and said[0][EMPTY] < _SURELY_EMPTY
+    is_blank = _top(first) < _FAINT and said[0][EMPTY] < _LIKELY
     least = _WORTH_A_LOOK / (10 if is_blank else 1)
 
     def evidence(quarters: int) -> float:
@@ -73,6 +73,8 @@ def _upright_by_features(detector: Network, photo: Photo, first: Look) -> Look:
         looks[quarters] = look_at(detector, _turned(photo, first, quarters))
         said[quarters] = chances(looks[quarters])
         best = max(looks, key=evidence)
+        if min(each[EMPTY] for each in said.values()) > _LIKELY:
+            break
     return looks[best]
 
 
@@ -97,9 +99,9 @@ def _closer(detector: Network, first: Look) -> Look:
     is_tiny = boxes.extent(first.people.body).max(axis=1) < _TINY * max(first.photo.size)
     if first.maps and not is_tiny.any():
         said = chances(first)
-        if said[EMPTY] > _SURELY_EMPTY and said[FAR] < _WORTH_A_LOOK:
+        if said[EMPTY] > _LIKELY and said[FAR] < _WORTH_A_LOOK:
             return first
     looks = [first, look_at(detector, first.photo, _MUCH_CLOSER if is_tiny[:1].all() else _CLOSER)]
-    if first.maps and _top(looks[1]) < _FAINT and chances(looks[1])[FAR] > 0.5:
+    if first.maps and _top(looks[1]) < _FAINT and chances(looks[1])[FAR] > _LIKELY:
         looks.append(look_at(detector, first.photo, _CLOSEST))
     return max(looks, key=lambda look: _merit(look, 2))

@@ -17,7 +17,7 @@ _MAX_LAYERS = 3  # such as the bed, the mount and the print's own margin
 _MIN_SIDE = 24  # of the view, and of a picture in it
 _PLAIN = 14  # four in five pixels of a plain side are within so many levels of its colour
 _FLAT, _NEUTRAL = 2, 16  # for a lone strip: the same, and the spread of its channels
-_STRAIGHT, _RULED = 0.8, 0.97  # the share of an edge along which the picture begins
+_BROKEN, _STRAIGHT, _RULED = 0.55, 0.8, 0.97  # the share of an edge along which the picture begins
 _MIN_MARGIN, _MIN_REMOVED = 0.025, 0.08  # shares of a side and of the area; less is left on
 _MIN_PART = 0.1  # of the largest patch; smaller ones are captions, stamps or sprocket holes
 _MIN_FILLED, _MAX_MARKED = 0.5, 0.25  # the share that is not plain, inside and outside
@@ -69,7 +69,9 @@ def _inside_mount(view: Pixels) -> Floats | None:
     sides = (inside.T, inside, inside.T[::-1], inside[::-1])
     # A print may lie a little askew, so an edge is the fullest of its first lines.
     edges = np.array([side[: 3 + side.shape[1] // 30].mean(axis=1).max() for side in sides])
-    if ((edges >= _STRAIGHT) & (margins > 0)).sum() >= 2:
+    second, first = np.sort(edges * (margins > 0))[-2:]
+    # Part of an edge may be lost where the picture has the mount's colour.
+    if second >= _STRAIGHT or (first >= _RULED and second >= _BROKEN):
         return shares
     # One strip alone must be what no scene is: flat, colourless, ruled, and not where a sky is.
     side = margins.argmax()
@@ -79,14 +81,14 @@ def _inside_mount(view: Pixels) -> Floats | None:
 
 def _mount_colour(view: Pixels) -> tuple[Floats, float] | None:
     """The colour that most of the plain sides have, and how far those stray from it."""
-    across, down = (np.linspace(0, side - 1, 65).astype(int) for side in view.shape[1::-1])
+    across, down = (np.arange(65) * (side - 1) // 64 for side in view.shape[1::-1])
     rims = np.array([view[down, 1], view[1, across], view[down, -2], view[-2, across]], np.int16)
     colours = np.sort(rims, axis=1)[:, 32]
     # For each side's colour, how far each side strays from it.
     stray = np.sort(np.abs(rims - colours[:, None, None]).max(axis=3), axis=2)[..., 52]
     is_plain = (stray <= _PLAIN) & (stray.diagonal()[:, None] <= _PLAIN)
     best = np.lexsort((stray.diagonal(), -is_plain.sum(axis=1)))[0]
-    if not is_plain[best].any():
+    if not np.delete(is_plain[best], _TOP).any():  # a plain top alone is a sky
         return None
     return colours[best].astype(np.float64), float(np.median(stray[best, is_plain[best]]))
 
