@@ -1,6 +1,6 @@
 """Ghosh and Dhall's analysis, on the several-person photos of captions-dev and scenes-dev.
 
-python benchmarks/methods.py DATA --keep .cache/methods --timed 0
+python benchmarks/methods.py DATA --keep .cache/methods
 python training/affect_analysis.py DATA .cache/methods
 """
 
