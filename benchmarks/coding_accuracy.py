@@ -30,7 +30,11 @@ def at_points(points: pl.DataFrame, people: pl.DataFrame) -> pl.DataFrame:
     points = points.with_columns(x1="x", y1="y", x2="x", y2="y")
     codes = pl.col(list(LEARNED))
     pairs = with_found(people.select("photo", *CORNERS, codes.name.prefix("ours_")), points)
-    return pairs.select(pl.col(f"{a}_{name}").alias(f"{b}{name}") for name in LEARNED for a, b in (("found", ""), ("ours", "found_")))
+    return pairs.select(
+        pl.col(f"{a}_{name}").alias(f"{b}{name}")
+        for name in LEARNED
+        for a, b in (("found", ""), ("ours", "found_"))
+    )
 
 
 def main() -> None:

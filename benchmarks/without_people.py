@@ -21,7 +21,10 @@ _MIN_SIDE = 600  # smaller files are previews
 
 def pictures(folder: Path) -> Iterator[Source]:
     files = (file for file in folder.rglob("*") if file.suffix in (".jpg", ".png", ".webp"))
-    first = {file.parent if file.parent.name.startswith("images") else file: file for file in sorted(files, reverse=True)}
+    first = {
+        file.parent if file.parent.name.startswith("images") else file: file
+        for file in sorted(files, reverse=True)
+    }
     for file in first.values():
         if min((image := Image.open(file)).size) >= _MIN_SIDE:
             image.thumbnail((1280, 1280))

@@ -17,7 +17,7 @@ from maincharacter.models.layers import outputs
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 2400
+    steps: int = 1800
     packs: int = 20  # in a batch
     decay: float = 1.2
     width: int = 48

@@ -4,10 +4,11 @@
     python training/learned.py DATA .cache/corpus --method accurate
 
 It first cross-validates, with all copies of a photo in one fold. The held-out log-odds give the
-calibration and the printed figures. Those of `accurate` are of its own network, before the mean.
+calibration and the printed figures, which are of one network and not of a method's mean.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +29,10 @@ from maincharacter.models.layers import standardised
 from patches import dino_cues
 
 HELD_OUT = (0, 1)  # the folds that are predicted, each by a network trained on the other four
-COMPONENTS = 192
+COMPONENTS, MEMBERS = 192, 2
+RECIPES = {"learned": Recipe(), "accurate": Recipe(decay=0.8, seen_noise=1, unseen=0.15, seed=10)}
 CAPTION_WORTH, PERSON_WORTH, GAZE_WORTH = 0.5, 0.3, 0.5  # a press label of the role is worth 1
-PEOPLE_LOST = 0.005  # the share of labelled, confident people that may be taken for patterns
+PEOPLE_LOST = 0.002  # the share of the labelled people in view that may be taken for patterns
 DEFAULTS = {name: parameter.default for name, parameter in METHOD.parameters.items()}
 REPORTED = (
     "press-train/plain",
@@ -64,12 +66,9 @@ def calibration(examples: Examples, held_out: Floats, rows: Bools) -> tuple[floa
     platt = LogisticRegression(C=1e6).fit(
         np.vstack([log_odds, log_odds]), np.repeat([1, 0], len(truth)), np.r_[truth, 1 - truth]
     )
+    people = (shown | (rows & (held_out[:, 0] > 0))) & (cues["real"] == 1)
     # OpenPose has left out what it doubts, so there everyone is a person.
-    least = (
-        -1e3
-        if cues.kind == "keypoints"
-        else np.quantile(held_out[shown & (cues["real"] == 1), 1], PEOPLE_LOST)
-    )
+    least = -1e3 if cues.kind == "keypoints" else np.quantile(held_out[people, 1], PEOPLE_LOST)
     return platt.coef_.item(), np.array([platt.intercept_.item(), -least])
 
 
@@ -126,7 +125,9 @@ class Trainer:
             report(f"{kind}, as in an older table", examples, held_out[1], rows)
 
         packs = Packs(scene, np.ones(len(cues), bool))
-        weights = self._trained(inputs, packs, None).finished(packs, slope, shifts)
+        judges = (self._trained(inputs, packs, None, member) for member in range(MEMBERS))
+        members = [judge.finished(packs, slope, shifts) for judge in judges]
+        weights = {name: torch.stack([member[name] for member in members]) for name in members[0]}
         spread = np.full(Recipe.reduced, np.inf if seen is None else 1)
         scale = {
             "mean": np.r_[scale["mean"], np.zeros(Recipe.reduced)],
@@ -139,8 +140,9 @@ class Trainer:
             )
             save(file, self.components.followed_by(self.reduce[None]))
 
-    def _trained(self, inputs: Inputs, packs: Packs, fold: int | None) -> Judge:
-        judge = Judge(inputs, Recipe(seed=int(self.method == "accurate")), self.reduce.get(fold))
+    def _trained(self, inputs: Inputs, packs: Packs, fold: int | None, member: int = 0) -> Judge:
+        recipe = RECIPES[self.method]
+        judge = Judge(inputs, replace(recipe, seed=recipe.seed + member), self.reduce.get(fold))
         judge.train(packs)
         self.reduce[fold] = judge.weights["reduce"]
         return judge

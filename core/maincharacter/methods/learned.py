@@ -24,7 +24,7 @@ from maincharacter.methods.base import (
 )
 from maincharacter.methods.company import RELATION_TERMS, relations
 from maincharacter.methods.features import Features, Scene, as_inputs, own_features
-from maincharacter.methods.network import HEADS, explained, with_context
+from maincharacter.methods.network import HEADS, explained, members, with_context
 from maincharacter.models import DATA_FOLDER
 from maincharacter.models.layers import Weights, load_weights, outputs, standardised
 
@@ -68,21 +68,23 @@ def learned_odds(cues: Cues) -> Odds:
 
 
 def network_odds(scene: Scene, inputs: Features, weights: Weights) -> Odds:
-    """What the network with these weights makes of the inputs, by the terms that they explain."""
+    """What the networks with these weights make of the inputs, by the terms that they explain."""
     values, terms = standardised(as_inputs(inputs), weights), [term for term, _ in inputs]
-    related = list(RELATION_TERMS) * HEADS
-    terms += ["company"] * (len(weights["usual_context"]) - len(related)) + related
+    networks, related = members(weights), list(RELATION_TERMS) * HEADS
+    terms += ["company"] * (len(networks[0]["usual_context"]) - len(related)) + related
     names = list(dict.fromkeys(terms))
-    to_term = np.equal.outer(terms, names).astype(np.float64)
-    parts, person = np.empty((len(values), len(names))), np.empty(len(values))
+    to_term = np.equal.outer(terms, names) / len(networks)
+    parts, person = np.zeros((len(values), len(names))), np.zeros(len(values))
     with one_blas_thread:
         for rows in scene.groups.blocks(_BLOCK_PAIRS):
-            is_other = 1 - np.eye(rows.shape[1])
-            joined = with_context(values[rows], relations(scene, rows), is_other, weights, np)
-            found, split = explained(joined.reshape(rows.size, -1), weights)
-            parts[rows.ravel()], person[rows.ravel()] = split @ to_term, found[:, 1]
-    base = outputs(np.zeros(len(terms)), weights)[0]
-    return Odds(base, dict(zip(names, parts.T, strict=True)), person)
+            block = values[rows], relations(scene, rows), 1 - np.eye(rows.shape[1])
+            for network in networks:
+                joined = with_context(*block, network, np).reshape(rows.size, -1)
+                found, split = explained(joined, network)
+                parts[rows.ravel()] += split @ to_term
+                person[rows.ravel()] += found[:, 1] / len(networks)
+    base = np.mean([outputs(np.zeros(len(terms)), network)[0] for network in networks])
+    return Odds(float(base), dict(zip(names, parts.T, strict=True)), person)
 
 
 def _judge(odds_of: Callable[[Cues], Odds], cues: Cues, parameters: Parameters) -> Decision:

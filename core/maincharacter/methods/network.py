@@ -16,6 +16,12 @@ from maincharacter.models.layers import Weights, dense
 HEADS = 4
 
 
+def members(weights: Weights) -> list[Weights]:
+    """The networks of a file, which stacks their layers. They share the scaling of the inputs."""
+    layers = {name: stacked for name, stacked in weights.items() if name not in ("mean", "scale")}
+    return [dict(zip(layers, each, strict=True)) for each in zip(*layers.values(), strict=True)]
+
+
 def with_context(inputs: Any, relations: Any, is_other: Any, weights: Weights, library: Any) -> Any:
     """`(photos, people, k)` inputs, followed by what each person takes from the others.
 
