@@ -12,6 +12,7 @@ from maincharacter.base.columns import CORNERS
 from maincharacter.cues.base import FRAME_NAMES
 from maincharacter.cues.coding import VARIABLES
 from maincharacter.cues.frame import frame_of
+from maincharacter.detectors import load_detector
 from maincharacter.photos import Source
 from maincharacter.photos.mounts import picture_rectangle
 from maincharacter.photos.picture import Frame, Picture
@@ -132,8 +133,9 @@ def test_the_lead_of_a_very_long_picture_is_found(size):
 
 
 def test_a_distant_crowd_is_found():
-    figure = np.asarray(shipped("cameraman").convert("RGB").resize((100, 100)))
-    assert shown(recognize(np.tile(figure, (10, 14, 1)))).height > 10
+    crowd = Image.fromarray(np.tile(shipped("cameraman").resize((128, 128)), (6, 8, 1)))
+    assert load_detector().detect(Photo("", crowd)).confidence.max(initial=0) < 0.25
+    assert shown(recognize(crowd)).height > 10
 
 
 def test_the_cases_of_the_archives(data):
@@ -141,4 +143,5 @@ def test_the_cases_of_the_archives(data):
     leads = people.filter(role="main").with_columns(pl.col("photo").str.extract(r"([\w-]+)\.jpg"))
     assert leads["photo"].n_unique() == 5
     scans = leads.filter(pl.col("photo").is_in(["a4-scan", "sideways", "upright"]))
-    assert (scans.height, scans[list(VARIABLES)].n_unique()) == (3, 1)
+    assert scans.sort("photo")["turned"].to_list() == [0, 90, 0]
+    assert scans["contact", "distance", "place"].n_unique() == 1
