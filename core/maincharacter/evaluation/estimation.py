@@ -52,7 +52,7 @@ class Estimates:
         from_labels: the part of the variance that more labels would remove.
         freedom: the variance's degrees of freedom.
         photos: how many photos count, among the labelled ones if it is corrected.
-        trials: how many independent cases a share rests on if they all agree.
+        trials: how many independent cases it rests on without the model's help.
         unlabelled: the share of photos in which errors can hide; 0 if it is not corrected.
     """
 
@@ -85,7 +85,7 @@ class Estimates:
         spread = value * (1 - value)
         is_mixed = (spread > 0) & (self.variance > 1e-20)
         trials = np.where(is_mixed, spread / self.variance, self.trials)
-        # Wilson's limits allow for rare values already, so doubt only what exceeds the photos.
+        # Wilson's limits allow for rare values already, so doubt only what the model adds.
         trials = np.maximum(trials * (z / t) ** 2, np.minimum(trials, self.trials))
         shares = _exact(value, trials, alpha) if strict else _wilson(value, trials, z)
 
@@ -214,13 +214,17 @@ class Correction:
         unsteady = (of_sample**2).sum(0) - of_sample.sum(0) ** 2 / max(len(photos), 1)
         freedom = np.fmin(2 * variance**2 / np.maximum(unsteady, 0), count - 1 + _PRIOR_PHOTOS)
         counting = w * labels.bottom
+        trials = counting.sum(0) ** 2 / (counting**2).sum(0)
+        # A share of people may rest on more cases than photos, though on no more than people.
+        implied = labelled * (1 - labelled) / (w**2 * truth**2 * scale).sum(0)
+        implied = np.minimum(implied, trials * labels.bottom.sum(0) / count)
         return Estimates(
             np.clip(value, 0, np.where(kinds.is_share, 1, np.inf)),
             variance + extra,
             of_sample.sum(0) + extra,
             freedom,
             count,
-            counting.sum(0) ** 2 / (counting**2).sum(0),
+            np.where(kinds.is_share, np.fmax(trials, implied), trials),
             np.full(len(value), 1 - len(photos) / max(size, 1)),
         )
 
