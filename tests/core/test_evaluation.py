@@ -22,6 +22,7 @@ from maincharacter import (
 )
 from maincharacter.base.columns import CORNERS, box_names
 from maincharacter.base.matching import Figures, match
+from maincharacter.evaluation.intervals import Estimate
 from maincharacter.labels import Labels, write_labels
 from maincharacter.labels.variables import Variable
 
@@ -153,6 +154,7 @@ def test_the_majority_leaves_ties_out_and_an_expert_decides():
     )
     majority = evaluate(RESULTS, labels)
     assert majority.overall.f1.value == 1
+    assert str(Estimate(1, 1, 1)) == "1.000"
     assert majority.left_out == {"people on whom the annotators are tied": 1}
     assert [(g.votes, g.voters, g.people, g.chosen) for g in majority.table_2] == [
         (2, 2, 1, 1),

@@ -22,7 +22,8 @@ class Estimate:
     def __str__(self) -> str:
         if self.value is None:
             return "n/a"
-        if self.low is None or self.high is None:
+        # Where all photos agree, resampling shows no spread, which is not certainty.
+        if self.low is None or self.high is None or self.low == self.high:
             return f"{self.value:.3f}"
         return f"{self.value:.3f} [{self.low:.3f}, {self.high:.3f}]"
 

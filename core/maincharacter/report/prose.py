@@ -195,5 +195,5 @@ def _photographs(count: int) -> str:
 
 
 def _stated(found: Estimate) -> str:
-    interval = "" if found.low is None else f" (95% CI {found.low:.2f} to {found.high:.2f})"
+    interval = "" if found.low == found.high else f" (95% CI {found.low:.2f} to {found.high:.2f})"
     return f"{found.value:.2f}{interval}"
