@@ -163,6 +163,7 @@ def test_no_extra(install, photos):
         ["label-studio", "label-studio", "serve"],
         ["ray", "detect", photos, "--ray", "auto", "--out", "a.parquet"],
         ["ray", "detect", "memory://photos", "--out", "a.parquet"],
+        ["search", "search", "people.csv", "--photos", photos, "--out=a.csv", "--text=a hat"],
         ["affect", "detect", photos, "--method", "affect", "--out", "a.csv"],
     ]:
         message = user.run("maincharacter", *arguments, status=2)
@@ -233,3 +234,14 @@ def test_ray(install, photos):
 def test_affect(install, photos):
     table = install("affect").detect(photos, "affect.csv", "--method", "affect")
     assert table["embedding_1"].count()
+
+
+@second_lane
+@pytest.mark.parametrize("origin", ["wheel"])
+def test_search(install, photos):
+    user = install("search")
+    user.environment["MAINCHARACTER_MODELS"] = str(models_folder())  # spares a large download
+    options = ["--photos", photos, "--out=hits.csv", "--vectors=vectors.sqlite"]
+    user.run("maincharacter", "search", "people.csv", *options, "--text=a naval officer in a cap")
+    best = pl.read_csv(user.folder / "hits.csv")["photo"][0]
+    assert best in ("admiral.jpg", "shared-lead.jpg")
