@@ -22,7 +22,7 @@ from maincharacter.models.downloads import models_folder
 from maincharacter.models.weights import POSE_FILE
 from maincharacter.photos.finding import is_photo_name
 from maincharacter.table.columns import shown
-from maincharacter_labelstudio.client.config import LABEL_CONFIG
+from maincharacter_labelstudio.client.screen import LABEL_CONFIG
 from ray_cluster import ENVIRONMENT, loopback_cluster
 from support import ROOT, free_port, wait_until
 
