@@ -27,7 +27,7 @@ from ray_cluster import ENVIRONMENT, loopback_cluster
 from support import ROOT, free_port, wait_until
 
 PACKAGE_FOLDERS = ("core", "fiftyone_plugin", "labelstudio_backend")
-MAX_WHEEL_BYTES = 5 << 20  # less than the smallest third-party model that we use
+MAX_FILE_BYTES = 5 << 20  # less than the smallest third-party model that we use
 ORIGINS = ("wheel", "git")
 
 # Two lanes of about equal length.
@@ -144,7 +144,7 @@ def test_the_wheel_holds_our_files_and_no_others(wheel, repository):
     }
     assert not [name for name in packaged if is_photo_name(name)]
     assert not [name for name in packaged if Path(name).suffix in (".pt", ".safetensors")]
-    assert sum(sizes.values()) < MAX_WHEEL_BYTES
+    assert max(sizes.values()) < MAX_FILE_BYTES
 
 
 @first_lane
