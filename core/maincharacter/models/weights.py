@@ -6,8 +6,7 @@ from pathlib import Path
 
 from maincharacter.base.files import replacing
 from maincharacter.errors import MainCharacterError
-from maincharacter.models.downloads import HUB, published_file
-from maincharacter.models.downloads import models_folder as models_folder
+from maincharacter.models.downloads import HUB, models_folder, published_file
 
 POSE_FILE = "yolo11n-pose.pt"
 POSE_SHA256 = "869e83fcdffdc7371fa4e34cd8e51c838cc729571d1635e5141e3075e9319dc0"
