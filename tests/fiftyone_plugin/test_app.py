@@ -220,6 +220,8 @@ def test_filter_tune_and_evaluate(app, labelled, people):
         labelled.clone(), "expert", eval_key="check"
     ).overall.f1.value
     app.shows(rf"{f1:.3f}\s*F1")
+    app.panel.get_by_text("Krippendorff").first.scroll_into_view_if_needed()
+    app.screenshot("agreement")
     app.press("Disputed photos: 2")
     app.grid_has("2 samples")
     app.press("Errors as patches")
@@ -289,7 +291,9 @@ def test_a_view_a_selection_and_a_tuned_profile_are_respected(app, labelled, pho
     app.tab("Overview")
     app.tick()
     app.press("Compute the rest")
-    app.execute("1 photos written")
+    with app.page.expect_response(re.compile("media.*previews")) as preview:
+        app.execute("1 photos written")
+    assert (preview.value.ok, preview.value.headers["content-type"]) == (True, "image/jpeg")
     labelled.reload()
 
     app.choose("Photos", "Current view")
@@ -319,6 +323,14 @@ def test_a_view_a_selection_and_a_tuned_profile_are_respected(app, labelled, pho
     app.press("Import a label file")
     app.page.get_by_label("Label file").fill(str(labels))
     app.execute("5 labelled photos, in colleague")
+
+    app.tick()
+    app.tab("Tune")
+    app.choose("Method", "saliency")
+    app.press("Compute saliency")
+    app.execute("7 photos written")
+    app.shows("Apply to 7 photos")
+    app.screenshot("tune-computed")
 
 
 def test_fit_keeps_its_figure_and_apply_says_who_vanishes(app, scored):
