@@ -291,8 +291,9 @@ def test_a_view_a_selection_and_a_tuned_profile_are_respected(app, labelled, pho
     app.tab("Overview")
     app.tick()
     app.press("Compute the rest")
+    app.execute("1 photos written")
     with app.page.expect_response(re.compile("media.*previews")) as preview:
-        app.execute("1 photos written")
+        app.page.reload()
     assert (preview.value.ok, preview.value.headers["content-type"]) == (True, "image/jpeg")
     labelled.reload()
 
