@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from maincharacter.base import columns
-from maincharacter.base.parallel import ordered_map, timed_batches
+from maincharacter.base.parallel import one_blas_thread, ordered_map, timed_batches
 from maincharacter.cues import CUE_SETS, CUE_VERSION, cue_columns, get_cue_set
 from maincharacter.cues.base import Cues, Values
 from maincharacter.cues.geometry import as_stored
@@ -106,7 +106,7 @@ class Engine:
         """
         found = Measurement(source.name)
         try:
-            with opened(source) as data:
+            with opened(source) as data, one_blas_thread:
                 found.content_hash = content_hash(data)
                 photo = Photo(source.name, data)
                 cues = self._cues(photo, None if candidates is None else Cues(candidates))

@@ -134,7 +134,7 @@ def _upright(cues: Cues) -> Cues | None:
     )
     for box in ("head", "body", "face"):
         moved |= split_columns(box_names(box), frame.boxes_to_picture(cues.box(box)))
-    return Cues(cues.table.drop(FRAME_NAMES).with_columns(**moved))
+    return Cues(cues.table.drop(FRAME_NAMES).with_columns(pl.DataFrame(moved).get_columns()))
 
 
 def split_columns(names: list[str], matrix: Floats) -> Values:

@@ -16,6 +16,7 @@ from maincharacter.photos.pixels import Photo
 
 _WIDEST = 1.8  # a longer picture is seen as large as one of this shape, across its shorter side
 _WORTH_A_LOOK, _LIKELY, _SETTLED = 0.01, 0.5, 0.99  # chances
+_WORTH_TURNING = (0.03, 0.1, 0.3)  # chances, after a blank, an unsure and a sure look
 _KEEP_UPRIGHT = 2.4  # the evidence, as a logarithm, by which a turn must win
 _GLANCE, _GLANCE_GAIN, _CONVINCING = 0.5, 1.5, 0.8  # a zoom, a ratio and a confidence
 _FAINT, _TINY = 0.55, 0.2  # a confidence, and a share of the picture's longer side
@@ -58,7 +59,7 @@ def _upright_by_features(detector: Network, photo: Photo, first: Look) -> Look:
     looks, said = {0: first}, {0: chances(first)}
     # Where someone may be but nobody is plain to see, the features are a poorer guide.
     is_blank = _top(first) < _FAINT and said[0][EMPTY] < _LIKELY
-    least = _WORTH_A_LOOK / (10 if is_blank else 1)
+    least = _WORTH_TURNING[0 if is_blank else 1 + (_top(first) >= detector.sure)]
 
     def evidence(quarters: int) -> float:
         views = [each[(quarters - at) % 4] + each[FAR:].sum() + 0.01 for at, each in said.items()]
