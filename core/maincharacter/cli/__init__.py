@@ -6,6 +6,7 @@ entry-point group `maincharacter.commands`.
 """
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -27,6 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             encoding = None if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    # Large label files make millions of objects, which the collector would go over again and again.
+    gc.set_threshold(200_000)
     arguments = sys.argv[1:] if arguments is None else arguments
     options = _parser(arguments[0] if arguments else "").parse_args(arguments)
     try:

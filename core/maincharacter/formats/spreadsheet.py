@@ -130,7 +130,7 @@ class Sheet:
             self.header_line + 1,
         )
         try:
-            return quoting.mended(np.fromfile(self.path, np.uint8, offset=above))
+            return quoting.mended(np.asarray(np.memmap(self.path, mode="r", offset=above)))
         except MainCharacterError as error:
             raise MainCharacterError(f"{self.path}: {error}") from error
 

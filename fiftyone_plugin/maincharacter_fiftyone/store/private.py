@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import fiftyone as fo
@@ -56,7 +57,11 @@ def copies_behind(dataset: Any, saved_view: str) -> list[Any]:
     """The datasets in which FiftyOne keeps the patches of a saved view."""
     stages = map(json.loads, dataset._get_saved_view_doc(saved_view).view_stages)
     names = ((dict(stage["kwargs"]).get("_state") or {}).get("name") for stage in stages)
-    return [fo.load_dataset(name) for name in names if name and fo.dataset_exists(name)]
+    copies = []
+    for name in filter(None, names):
+        with suppress(fo.DatasetNotFoundError):  # another thread may just have dropped it
+            copies.append(fo.load_dataset(name))
+    return copies
 
 
 def patches_of(copy: Any, samples: Sequence[ObjectId], field: str) -> list[dict[str, Any]]:
