@@ -55,8 +55,9 @@ def write_csv(people: pl.DataFrame, path: Path, like: Path | None = None) -> Non
         file.write(style.opening(headings or people.columns, guard=like is None))
         for rows in people.iter_slices(_ROWS_AT_A_TIME):
             file.write(as_csv(rows, header=False, style=style, verbatim=verbatim))
-        file.flush()
-        os.fsync(file.fileno())
+        if path.exists():  # a power cut must not leave an empty file in place of people's work
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def refuse_workbook(path: Path) -> None:
