@@ -82,7 +82,7 @@ def cases(photo: Path, folder: Path) -> dict[str, tuple[bytes, Callable[[Path], 
         name: (json.dumps(content).encode(), evaluate) for name, content in documents.items()
     } | {
         "paper.csv": (paper, evaluate),
-        "edited.csv": (table.read_bytes(), evaluate),
+        "edited.csv": (table.read_bytes().replace(b",main,,", b",main,ann,"), evaluate),
         "people.csv": (table.read_bytes(), lambda path: mc.rescore(mc.read_people(path))),
         "resumed.csv": (
             table.read_bytes(),

@@ -15,7 +15,7 @@ from maincharacter import Engine, MainCharacterError, Profile, recognize, rescor
 from maincharacter.cues import Cues
 from maincharacter.detectors.base import Detections
 from maincharacter.methods.base import Examples
-from maincharacter.methods.learned import METHOD, learned_odds, probability
+from maincharacter.methods.learned import METHOD, choose, learned_odds, probability
 from maincharacter.photos import Source
 from maincharacter.table.scoring import candidates_of
 from sample_photos import scene
@@ -248,6 +248,12 @@ def test_a_failure_of_the_detector_costs_only_its_photo(error, cause):
     table = pl.concat(engine.run([Source("bad", NOISE), Source("good", NOISE)]))
     assert table["status"].to_list() == ["unreadable", "ok"]
     assert cause in table["error"][0]
+
+
+def test_a_photo_is_not_surely_empty_while_a_detection_may_be_its_lead(people):
+    cues = Cues(candidates_of(people.filter(photo="admiral.jpg")).head(1))
+    decision = choose(cues, np.zeros(1), -np.ones(1), Profile().parameters)
+    assert not decision.shown.any() and decision.certainty == pytest.approx([0.5])
 
 
 def test_rescoring_keeps_the_users_columns(people):

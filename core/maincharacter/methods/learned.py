@@ -112,7 +112,8 @@ def choose(cues: Cues, log_odds: Floats, person: Floats, parameters: Parameters)
     main = likely | lead
     chosen, expected = groups.sum(main), groups.sum(score * distinct)
     expected_f1 = 2 * groups.sum(score * main) / np.maximum(chosen + expected, 1e-9)
-    nobody = np.exp(groups.sum(np.log1p(-score) * distinct))
+    # What was taken for a thing may yet be a person, so it counts against an empty photo.
+    nobody = np.exp(groups.sum(np.log1p(-score) * cues.repeats.best(score)))
     certainty = np.where(chosen > 0, expected_f1, nobody)
     return Decision(score, main, counted | main, cues.box("head"), certainty)
 
