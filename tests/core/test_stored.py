@@ -51,6 +51,15 @@ def test_hand_edits_in_a_table_of_version_1_are_recognised_and_kept(tmp_path, ph
     assert read_people(out)["profile"].unique().to_list() == [Profile().label]
 
 
+def test_a_corrected_table_of_version_2():
+    people = read_people(STORED / "people-2.csv")
+    assert people["model_role"].to_list() == [None, "main", "side", "side", None]
+    assert review_counts(people) == (1, 1, 1)
+    for table in (people, rescore(people), rescore(people, method="largest")):
+        assert table["role"].to_list() == [None, "main", "main", None, "side"]
+        assert table["Note"].drop_nulls().to_list() == ["-33.9"]
+
+
 def test_a_profile_fitted_on_an_earlier_model_says_so(tmp_path, people, caplog):
     Profile().fitted_on(None).save(path := tmp_path / "profile.json")
     rescore(people, path)
