@@ -53,10 +53,10 @@ def test_hand_edits_in_a_table_of_version_1_are_recognised_and_kept(tmp_path, ph
 
 def test_a_corrected_table_of_version_2():
     people = read_people(STORED / "people-2.csv")
-    assert people["model_role"].to_list() == [None, "main", "side", "side", None]
+    assert people["model_role"].to_list() == ["main", "side", "side", None, None]
     assert review_counts(people) == (1, 1, 1)
     for table in (people, rescore(people), rescore(people, method="largest")):
-        assert table["role"].to_list() == [None, "main", "main", None, "side"]
+        assert table["role"].to_list() == ["main", "main", None, "side", None]
         assert table["Note"].drop_nulls().to_list() == ["-33.9"]
 
 
