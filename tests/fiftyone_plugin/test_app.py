@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -64,6 +65,8 @@ class App:
     def choose(self, label, option):
         self.panel.get_by_role("combobox", name=label).click()
         self.page.get_by_role("option", name=option).click()
+        # The list's backdrop takes clicks for as long as it fades.
+        expect(self.page.locator(".MuiMenu-root")).to_have_count(0)
 
     def execute(self, message):
         """Run the operator whose form is open."""
@@ -71,11 +74,18 @@ class App:
         expect(self.page.get_by_text(message)).to_be_visible()
         self.page.get_by_role("button", name="Done").last.click()
 
-    def click_bar(self, role, index):
+    def click_bar(self, role, index, until):
         bars = self.panel.locator(".js-plotly-plot").first.locator(".trace.bars")
         bar = bars.nth(["side", "main"].index(role)).locator(".point").nth(index)
-        bar.hover(force=True)
-        bar.click(force=True)
+
+        def is_taken():  # a chart that is being drawn anew drops a click
+            bar.hover(force=True)
+            bar.click(force=True)
+            with suppress(AssertionError):
+                expect(self.page.locator("body")).to_contain_text(until, timeout=15_000)
+                return True
+
+        wait_until(is_taken)
 
     def screenshot(self, name):
         self.page.screenshot(path=self.folder / f"{name}.png")
@@ -115,10 +125,10 @@ def test_it_starts_on_loopback_with_the_panel_open_and_bars_filter(app):
 
     dataset, tallest = fo.load_dataset("samples"), int(np.argmax(main))
     assert sum(side) + sum(main) == dataset.count("characters.detections")
-    app.click_bar("main", tallest)
     names = {
         r[0] for r in people_in(dataset) if r[2] == "main" and min(int(r[3] * 20), 19) == tallest
     }
+    app.click_bar("main", tallest, until=f"{len(names)} sample")
     app.grid_has(f"{len(names)} sample")
     app.press("Shared lead")
     app.grid_has("1 sample")
@@ -299,9 +309,8 @@ def test_a_view_a_selection_and_a_tuned_profile_are_respected(app, labelled, pho
 
     app.choose("Photos", "Current view")
     bins = {row[2]: min(int(row[3] * 20), 19) for row in people_in(labelled) if "one" in row[0]}
-    app.click_bar("main", bins["main"])
-    app.shows("Back to all photos")
-    app.click_bar("side", bins["side"])
+    app.click_bar("main", bins["main"], until="Back to all photos")
+    app.click_bar("side", bins["side"], until="1 sample")
     app.shows(r"1\s*photos scored")
     app.grid_has("1 sample")
     app.press("Back to all photos")
