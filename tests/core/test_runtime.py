@@ -1,5 +1,9 @@
 """Choosing and naming the device. No GPU is at hand, so the runtime's answers are stand-ins."""
 
+import os
+import subprocess
+import sys
+import textwrap
 from types import SimpleNamespace
 
 import pytest
@@ -62,3 +66,25 @@ def test_a_device_that_is_not_installed_is_refused(machine, monkeypatch):
     monkeypatch.setenv("MAINCHARACTER_DEVICE", "cuda")
     with pytest.raises(MainCharacterError, match="offers cpu, got cuda"):
         runtime.open_session(b"")
+
+
+def test_any_thread_can_limit_blas_and_another_can_lift_the_limit():
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy, threadpoolctl
+        from maincharacter.base.parallel import one_blas_thread as limit
+
+        def threads():
+            return max(library["num_threads"] for library in threadpoolctl.threadpool_info())
+
+        first, second, before = ThreadPoolExecutor(1), ThreadPoolExecutor(1), threads()
+        with limit:
+            assert threads() == 1
+        for _ in range(2):
+            first.submit(limit.__enter__).result()
+            assert threads() == 1
+            second.submit(limit.__exit__).result()
+            assert threads() == before
+    """
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], env=environment, check=True)

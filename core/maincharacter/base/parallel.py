@@ -42,7 +42,11 @@ def ordered_map(
 
 
 class _OneBlasThread:
-    """While any thread is inside, numpy multiplies on one thread; more would only spin."""
+    """While any thread is inside, numpy multiplies on one thread; more would only spin.
+
+    threadpoolctl heeds only the thread that last set a limit, until that leaves a `with` block of
+    its own. One thread may set our limit and another lift it, so each gives way at once.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -56,13 +60,16 @@ class _OneBlasThread:
         with self._lock:
             if not self._inside:
                 self._limit = self._libraries.limit(limits=1)
+                with self._libraries.limit():
+                    pass
             self._inside += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._inside -= 1
             if not self._inside:
-                self._limit.restore_original_limits()
+                with self._limit:  # leaving it restores the original limits
+                    pass
 
 
 one_blas_thread = _OneBlasThread()
