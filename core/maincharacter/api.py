@@ -64,15 +64,7 @@ def recognize(
         chosen = _loaded(
             os.fspath(detector) if detector else None, size, (models_folder(), Path.cwd(), changed)
         )
-    engine = Engine(
-        method,
-        profile,
-        chosen,
-        keypoints,
-        size,
-        [cues_for] if isinstance(cues_for, str) else cues_for,
-        workers,
-    )
+    engine = Engine(method, profile, chosen, keypoints, size, cues_for, workers)
     engine.expect(sources)
     tables = []
     with tqdm(total=len(sources), unit="photo", disable=not progress) as bar:

@@ -19,7 +19,7 @@ from maincharacter.detectors.base import Look
 from maincharacter.detectors.looks import best_look
 from maincharacter.detectors.openpose import KeypointFiles
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.methods import get_method
+from maincharacter.methods import get_method, method_names
 from maincharacter.methods.profile import ProfileLike, choose_profile
 from maincharacter.photos import Source
 from maincharacter.photos.picture import Frame, framed
@@ -65,15 +65,15 @@ class Engine:
         detector: str | os.PathLike[str] | Detector | None = None,
         keypoints: str | os.PathLike[str] | None = None,
         size: int | None = None,
-        cues_for: Sequence[str] = (),
+        cues_for: str | Sequence[str] = (),
         workers: int | None = None,
     ) -> None:
         if workers is not None and workers < 1:
             raise MainCharacterError(f"expected at least 1 worker, got {workers}")
         self.profile = choose_profile(method, profile)
-        self.needed = {name for name in CUE_SETS if not get_cue_set(name).costly} | {
-            n for name in (self.profile.method, *cues_for) for n in get_method(name).needs
-        }
+        self.needed = {name for name in CUE_SETS if not get_cue_set(name).costly}
+        for name in (self.profile.method, *method_names(cues_for)):
+            self.needed.update(get_method(name).needs)
         if detector is None or isinstance(detector, str | os.PathLike):
             detector = load_detector(detector, keypoints, size)
         self.detector = detector

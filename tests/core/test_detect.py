@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from maincharacter import Profile, read_people
+from maincharacter import Engine, Profile, detect, read_people, rescore
 from maincharacter.base.files import sole_writer
 from studies import rows_of
 from support import COMMAND, wait_until
@@ -170,6 +170,13 @@ def test_rescoring_equals_a_fresh_run(run, photos, tmp_path, out):
     assert run("rescore", out, "--profile", profile, "--out", tmp_path / "new.csv")[0] == 0
     assert (tmp_path / "new.csv").read_bytes() == (tmp_path / "fresh.csv").read_bytes()
     assert "exists already" in run("rescore", out, "--out", out)[2]
+
+
+def test_cues_for_takes_one_name_also_when_continuing(photos, out):
+    assert "saliency" in Engine(cues_for="saliency").needed
+    detect(photos, out)
+    detect(photos, out, cues_for="saliency")
+    assert rescore(read_people(out), method="saliency")["role"].drop_nulls().len()
 
 
 def test_rescoring_names_the_cues_that_it_lacks(run, photos, tmp_path, out):

@@ -10,7 +10,7 @@ from maincharacter.cues import CUE_SETS, get_cue_set
 from maincharacter.engine import Engine
 from maincharacter.formats.people import read_part
 from maincharacter.jobs.stores import Store, refusal
-from maincharacter.methods import METHODS, get_method
+from maincharacter.methods import METHODS, get_method, method_names
 from maincharacter.methods.profile import Profile
 from maincharacter.table.columns import is_detected, with_absent
 from maincharacter.table.scoring import profile_for
@@ -64,7 +64,7 @@ def continued(settings: Mapping[str, Any], stored: pl.DataFrame) -> dict[str, An
         if complete
         else []
     )
-    return settings | {"cues_for": [*settings.get("cues_for", ()), *kept]}
+    return settings | {"cues_for": [*method_names(settings.get("cues_for", ())), *kept]}
 
 
 def check_settings(path: Path, stored: pl.DataFrame, engine: Engine) -> None:

@@ -1,5 +1,6 @@
 """Methods: from cues to scores and roles. Each is imported only when it is asked for."""
 
+from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,11 @@ _HOMES = {
     "largest": ("baselines", "LARGEST"),
 }
 METHODS = tuple(_HOMES)
+
+
+def method_names(given: str | Iterable[str]) -> tuple[str, ...]:
+    """One name or several, as `cues_for` takes them."""
+    return (given,) if isinstance(given, str) else tuple(given)
 
 
 def get_method(name: str) -> "Method":

@@ -7,7 +7,7 @@ from typing import Any
 
 from maincharacter.engine import Engine
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
-from maincharacter.methods import get_method
+from maincharacter.methods import get_method, method_names
 from maincharacter.methods.profile import ProfileLike, choose_profile
 from maincharacter.photos.finding import Source
 from maincharacter.table.framing import FACE, check_box
@@ -187,7 +187,7 @@ def _engine(
     **shown: Any,
 ) -> tuple[Engine, Settings]:
     """`shown` are the settings that change only how results are shown."""
-    cues_for = (cues_for,) if isinstance(cues_for, str) else tuple(cues_for)
+    cues_for = method_names(cues_for)
     if earlier:
         if profile is None and method in (None, earlier.profile.method):
             profile = earlier.profile
