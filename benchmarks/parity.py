@@ -23,7 +23,7 @@ from ultralytics.nn.tasks import PoseModel
 
 from maincharacter.base.arrays import Floats
 from maincharacter.detectors.base import MIN_CONFIDENCE
-from maincharacter.detectors.pose import PoseDetector
+from maincharacter.detectors.pose import PoseDetector, decode
 from maincharacter.models.weights import default_checkpoint
 from maincharacter.photos import find_photos
 from maincharacter.photos.pixels import open_photo
@@ -42,14 +42,20 @@ def kept_anchors(model: YOLO, tensor: Floats) -> Floats:
     return rows[rows[:, 4] > MIN_CONFIDENCE]
 
 
+def people(anchors: Floats) -> Floats:
+    found = decode([anchors])
+    return np.c_[found.confidence, found.body, found.keypoints.reshape(len(found), 51)]
+
+
 def largest_gap(checkpoint: Path, tensors: list[Floats]) -> str:
     theirs, ours = YOLO(checkpoint), PoseDetector(checkpoint).session
     gaps = np.concatenate(
-        [kept_anchors(theirs, x) - ours.run(None, {"images": x})[0][0].T for x in tensors]
+        [
+            people(kept_anchors(theirs, x).T[None]) - people(ours.run(None, {"images": x})[0])
+            for x in tensors
+        ]
     )
-    return (
-        f"{len(gaps)} anchors in {len(tensors)} photos differ by at most {np.abs(gaps).max():.4f}"
-    )
+    return f"{len(gaps)} people in {len(tensors)} photos differ by at most {np.abs(gaps).max():.4f}"
 
 
 def main() -> None:

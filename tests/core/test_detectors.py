@@ -16,8 +16,12 @@ from PIL import Image
 
 from maincharacter import MainCharacterError, recognize
 from maincharacter.detectors import load_detector
+from maincharacter.detectors.pose import decode
 from maincharacter.models import weights
-from sample_photos import shipped
+from maincharacter.models.checkpoint import read_checkpoint
+from maincharacter.models.runtime import open_session
+from maincharacter.models.yolo_graph import build_pose_graph
+from sample_photos import scene, shipped
 from support import ROOT
 
 CHECKPOINT = ROOT / ".cache" / "models" / weights.POSE_FILE
@@ -31,7 +35,18 @@ def test_pose_output_matches_ultralytics():
     tensor = np.asarray(shipped("astronaut"), np.float32)[:384].transpose(2, 0, 1)[None] / 255
     found = load_detector("yolo").session.run(None, {"images": tensor})[0][0].T
     assert len(expected) > 5
-    assert found == pytest.approx(expected, abs=0.02)
+    assert found == pytest.approx(expected[[expected[:, 4].argmax()]], abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["one-lead", "shared-lead"])
+def test_the_graph_keeps_the_anchors_that_an_export_would(name):
+    """It leaves out the lesser anchors of a person before it computes any keypoints."""
+    tensor = np.asarray(scene(name).resize((480, 320)), np.float32).transpose(2, 0, 1)[None] / 255
+    graphs = (build_pose_graph(read_checkpoint(CHECKPOINT), 0.05, iou) for iou in (0.7, 1.0))
+    best, every = (open_session(graph).run(None, {"images": tensor})[0] for graph in graphs)
+    expected = decode([every])
+    assert 1 < len(expected) == best.shape[2] < every.shape[2]
+    assert decode([best]).keypoints == pytest.approx(expected.keypoints, abs=0.001)
 
 
 def test_a_checkpoint_runs_none_of_its_code(tmp_path):

@@ -11,7 +11,7 @@ from maincharacter.errors import MainCharacterError
 from maincharacter.models.downloads import file_sha256
 from maincharacter.models.runtime import open_session
 from maincharacter.models.weights import POSE_SHA256
-from maincharacter.models.yolo import pose_graph
+from maincharacter.models.yolo import SAME_PERSON_IOU, pose_graph
 from maincharacter.photos.pixels import Photo, short_hash
 
 DEFAULT_SIZE = 416
@@ -20,7 +20,6 @@ _STRIDE = 32
 # Exports end in a TopK, which fails on an input with fewer anchors than it keeps.
 _MIN_EXPORT_SIDE = 256
 _PADDING = (114, 114, 114)
-_SAME_PERSON_IOU = 0.7  # as in Ultralytics' `predict`
 
 
 class PoseDetector:
@@ -118,5 +117,5 @@ def decode(outputs: list[Floats]) -> Detections:
 def _without_duplicates(people: Detections) -> Detections:
     corner, sides = people.body[:, :2], people.body[:, 2:] - people.body[:, :2]
     boxes = np.hstack([corner, sides]).tolist()
-    kept = cv2.dnn.NMSBoxes(boxes, people.confidence.tolist(), 0, _SAME_PERSON_IOU)
+    kept = cv2.dnn.NMSBoxes(boxes, people.confidence.tolist(), 0, SAME_PERSON_IOU)
     return people[np.asarray(kept, dtype=np.int64)[:MAX_PEOPLE]]

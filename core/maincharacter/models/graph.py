@@ -60,6 +60,7 @@ class Graph:
     def __init__(self) -> None:
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
+        self.channels: dict[str, int] = {}  # of each convolution's result
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         output = f"{kind}_{len(self._nodes)}"
@@ -76,7 +77,9 @@ class Graph:
     def convolve(self, value: str, conv: Convolution) -> str:
         settings = {"strides": conv.stride, "pads": conv.padding * 2, "group": conv.groups}
         value = self.op("Conv", value, conv.weight, conv.bias, **settings)
-        return self.silu(value) if conv.silu else value
+        value = self.silu(value) if conv.silu else value
+        self.channels[value] = len(conv.bias)
+        return value
 
     def serialize(
         self, image: str, outputs: Mapping[str, Shape], shape: Shape = _ANY_IMAGE

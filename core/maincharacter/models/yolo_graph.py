@@ -1,5 +1,10 @@
 """The ONNX graph of a YOLO11 pose checkpoint, driven by the checkpoint's own module tree."""
 
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
 from maincharacter.models.checkpoint import Module
 from maincharacter.models.graph import Convolution, Graph
 from maincharacter.models.yolo_head import pose_head
@@ -8,32 +13,50 @@ _IMAGE = "images"
 _BACKBONE_LAYERS = (4, 6)  # the last at strides 8 and 16
 
 
-def build_pose_graph(model: Module, min_confidence: float) -> bytes:
-    """A model from `[1, 3, height, width]` RGB/255 to `[1, 56, anchors]`, and five feature maps.
+@dataclass(frozen=True)
+class _Enlarged:
+    """A coarse map that is yet to be enlarged, and the fine map whose channels follow its own.
 
-    The first is the layout of Ultralytics' export, with only the anchors above `min_confidence`.
+    The 1x1 convolutions that read it do less work, to the same result, before it is enlarged.
+    """
+
+    coarse: str
+    factor: float
+    beside: str = ""
+
+
+def build_pose_graph(model: Module, min_confidence: float, same_person_iou: float) -> bytes:
+    """A model from `[1, 3, height, width]` RGB/255 to `[1, 56, people]`, and five feature maps.
+
+    The first is the layout of Ultralytics' export, with only the best anchor of each person.
     The maps are `[1, channels, rows, columns]`: two of the backbone, and the three of the neck.
     """
     blocks = _Blocks()
     *layers, head = model["model"]
     if head.kind != "Pose" or list(head.settings["kpt_shape"]) != [17, 3]:
         raise ValueError(f"expected a Pose head with 17 keypoints, got {head.kind}")
-    outputs: list[str] = []
+    outputs: list[Any] = []
     for layer in layers:
         source = layer.settings["f"]
-        if layer.kind == "Concat":
-            outputs.append(blocks.join([outputs[index] for index in source]))
+        if layer.kind == "Upsample":
+            outputs.append(_Enlarged(outputs[source], float(layer.settings["scale_factor"])))
+        elif layer.kind == "Concat":
+            first, second = (outputs[index] for index in source)
+            is_late = isinstance(first, _Enlarged)
+            outputs.append(
+                replace(first, beside=second) if is_late else blocks.join([first, second])
+            )
         else:
             outputs.append(blocks.run(layer, outputs[source] if outputs else _IMAGE))
     levels = [outputs[index] for index in head.settings["f"]]
     maps = [blocks.run(branch, level) for branch, level in zip(head["cv3"], levels, strict=True)]
-    output = pose_head(blocks.graph, head, levels, maps, min_confidence)
+    output = pose_head(blocks.graph, head, levels, maps, min_confidence, same_person_iou)
     features = [outputs[index] for index in _BACKBONE_LAYERS] + levels
     shapes: dict[str, list[int | str]] = {
         name: [1, *(f"{name}_{axis}" for axis in ("channels", "rows", "columns"))]
         for name in features
     }
-    return blocks.graph.serialize(_IMAGE, {output: [1, 56, "anchors"], **shapes})
+    return blocks.graph.serialize(_IMAGE, {output: [1, 56, "people"], **shapes})
 
 
 class _Blocks:
@@ -54,10 +77,6 @@ class _Blocks:
                 for child in block:
                     value = self.run(child, value)
                 return value
-            case "Upsample":
-                scales = [1.0, 1.0, *[float(block.settings["scale_factor"])] * 2]
-                rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-                return op("Resize", value, "", scales, mode="nearest", **rule)
             case "Bottleneck":
                 return self._residual(block, value, self._chain(block, value, "cv1", "cv2"))
             case "C3k2" | "C2f":
@@ -86,8 +105,20 @@ class _Blocks:
     def _chain(self, block: Module, value: str, first: str, second: str) -> str:
         return self.run(block[second], self.run(block[first], value))
 
-    def _halves(self, conv: Module, value: str) -> list[str]:
-        return [self.graph.convolve(value, half) for half in Convolution.read(conv).halves()]
+    def _halves(self, conv: Module, value: str | _Enlarged) -> list[str]:
+        halves = Convolution.read(conv).halves()
+        if isinstance(value, _Enlarged):
+            return [self._convolve_enlarged(value, half) for half in halves]
+        return [self.graph.convolve(value, half) for half in halves]
+
+    def _convolve_enlarged(self, value: _Enlarged, conv: Convolution) -> str:
+        graph, linear = self.graph, replace(conv, silu=False)
+        first, second = np.split(conv.weight, [graph.channels[value.coarse]], axis=1)
+        coarse = graph.convolve(value.coarse, replace(linear, weight=first, bias=0 * conv.bias))
+        rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        enlarged = graph.op("Resize", coarse, "", [1.0, 1.0, *[value.factor] * 2], **rule)
+        fine = graph.convolve(value.beside, replace(linear, weight=second))
+        return graph.silu(graph.op("Add", fine, enlarged))
 
     def _residual(self, block: Module, value: str, change: str) -> str:
         return self.graph.op("Add", value, change) if block.settings["add"] else change
