@@ -8,19 +8,20 @@ from dataclasses import replace
 import numpy as np
 
 from maincharacter.base import boxes
-from maincharacter.detectors.base import Detector, Look, Network
+from maincharacter.detectors.base import SURE_POSE, Detector, Look, Network
 from maincharacter.detectors.doubt import EMPTY, FAR, chances
 from maincharacter.photos.mounts import picture_rectangle
 from maincharacter.photos.picture import Frame, framed
 from maincharacter.photos.pixels import Photo
 
 _WIDEST = 1.8  # a longer picture is seen as large as one of this shape, across its shorter side
-_WORTH_A_LOOK, _LIKELY, _SETTLED = 0.01, 0.5, 0.99  # chances
-_WORTH_TURNING = (0.03, 0.1, 0.3)  # chances, after a blank, an unsure and a sure look
-_KEEP_UPRIGHT = 2.4  # the evidence, as a logarithm, by which a turn must win
+_WORTH_A_LOOK, _WORTH_ANOTHER_TURN, _LIKELY, _SETTLED = 0.01, 0.03, 0.5, 0.9  # chances
+_WORTH_TURNING = (0.3, 0.5)  # chances, after an unsure and a sure look
+_KEEP_UPRIGHT = 3.2  # the evidence, as a logarithm, by which a turn must win
 _GLANCE, _GLANCE_GAIN, _CONVINCING = 0.5, 1.5, 0.8  # a zoom, a ratio and a confidence
-_FAINT, _TINY = 0.55, 0.2  # a confidence, and a share of the picture's longer side
-_CLOSER, _MUCH_CLOSER, _CLOSEST = 1.4, 2.0, 3.2  # zooms
+_FAINT = 0.55  # a confidence
+_TINY, _LARGE = 0.2, 0.45  # shares of the picture's longer side
+_CLOSER, _MUCH_CLOSER, _CLOSEST = 1.4, 1.7, 3.2  # zooms
 
 
 def best_look(detector: Detector, photo: Photo) -> Look:
@@ -57,9 +58,10 @@ def _upright_by_features(detector: Network, photo: Photo, first: Look) -> Look:
     Each look then has its say on every turn, the more so the surer its people are.
     """
     looks, said = {0: first}, {0: chances(first)}
+    if said[0][1:FAR].max() < _WORTH_TURNING[_top(first) >= detector.sure]:
+        return first
     # Where someone may be but nobody is plain to see, the features are a poorer guide.
     is_blank = _top(first) < _FAINT and said[0][EMPTY] < _LIKELY
-    least = _WORTH_TURNING[0 if is_blank else 1 + (_top(first) >= detector.sure)]
 
     def evidence(quarters: int) -> float:
         views = [each[(quarters - at) % 4] + each[FAR:].sum() + 0.01 for at, each in said.items()]
@@ -69,7 +71,7 @@ def _upright_by_features(detector: Network, photo: Photo, first: Look) -> Look:
 
     best = 0
     for quarters in (1 + np.argsort(-said[0][1:FAR])).tolist():
-        if said[0][quarters] < least or said[best][0] > _SETTLED:
+        if said[0][quarters] < _WORTH_ANOTHER_TURN or said[best][0] > _SETTLED:
             break
         looks[quarters] = look_at(detector, _turned(photo, first, quarters))
         said[quarters] = chances(looks[quarters])
@@ -97,12 +99,14 @@ def _closer(detector: Network, first: Look) -> Look:
     """Where nobody is plain to see but someone may be there, the best of some closer looks."""
     if _top(first) >= _FAINT or detector.max_zoom <= 1:
         return first
-    is_tiny = boxes.extent(first.people.body).max(axis=1) < _TINY * max(first.photo.size)
-    if first.maps and not is_tiny.any():
+    sizes = boxes.extent(first.people.body).max(axis=1) / max(first.photo.size)
+    if _top(first) >= SURE_POSE and sizes[0] >= _LARGE:  # it is not for want of pixels
+        return first
+    if first.maps and not (sizes < _TINY).any():
         said = chances(first)
         if said[EMPTY] > _LIKELY and said[FAR] < _WORTH_A_LOOK:
             return first
-    looks = [first, look_at(detector, first.photo, _MUCH_CLOSER if is_tiny[:1].all() else _CLOSER)]
+    looks = [first, look_at(detector, first.photo, _CLOSER if len(sizes) else _MUCH_CLOSER)]
     if first.maps and _top(looks[1]) < _FAINT and chances(looks[1])[FAR] > _LIKELY:
         looks.append(look_at(detector, first.photo, _CLOSEST))
     return max(looks, key=lambda look: _merit(look, 2))
