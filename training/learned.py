@@ -24,7 +24,7 @@ from maincharacter.cues import attention, features
 from maincharacter.detectors.base import KINDS
 from maincharacter.methods.accurate import attention_features
 from maincharacter.methods.features import Scene, as_inputs, own_features
-from maincharacter.methods.learned import METHOD, choose, model_file
+from maincharacter.methods.learned import METHOD, choose, model_file, rivals
 from maincharacter.models.layers import standardised
 from patches import dino_cues
 
@@ -32,7 +32,7 @@ HELD_OUT = (0, 1)  # the folds that are predicted, each by a network trained on 
 COMPONENTS, MEMBERS = 192, 2
 RECIPES = {"learned": Recipe(), "accurate": Recipe(decay=0.8, seen_noise=1, unseen=0.15, seed=10)}
 CAPTION_WORTH, PERSON_WORTH, GAZE_WORTH = 0.5, 0.3, 0.5  # a press label of the role is worth 1
-PEOPLE_LOST = 0.002  # the share of the labelled people in view that may be taken for patterns
+PEOPLE_LOST = 0.001  # the share of the labelled people in view that may be taken for patterns
 DEFAULTS = {name: parameter.default for name, parameter in METHOD.parameters.items()}
 REPORTED = (
     "press-train/plain",
@@ -60,7 +60,7 @@ def truth_of(votes: Floats) -> Floats:
 def calibration(examples: Examples, held_out: Floats, rows: Bools) -> tuple[float, Floats]:
     """The slope of the main log-odds, and the shifts of both outputs."""
     cues = examples.cues
-    shown = rows & cues.confident(DEFAULTS) & cues.repeats.best(held_out[:, 0])
+    shown = rows & cues.confident(DEFAULTS) & rivals(cues).best(held_out[:, 0])
     plain = shown & examples.rows_of("-train/(plain|flip.grey)/")
     log_odds, truth = held_out[plain, :1], truth_of(cues["votes"][plain])
     platt = LogisticRegression(C=1e6).fit(

@@ -68,6 +68,14 @@ def test_a_head_that_was_detected_twice_is_one_person(method):
     assert people["status"][2] == "ok"
 
 
+@pytest.mark.parametrize(("apart", "people"), [(10, 1), (25, 1), (40, 1), (50, 2)])
+def test_learned_takes_heads_that_overlap_for_one(apart, people):
+    points = np.array([head(180, 60), head(180 + apart, 60)])
+    bodies = np.array([[130, 110, 250, 300], [150, 110, 270, 240]], float)
+    table = decide(Detections.from_poses(np.array([0.9, 0.8]), points, bodies), "learned", "pose")
+    assert (table["status"] == "ok").sum() == people
+
+
 def paper(*heads):
     return decide(Detections.from_keypoints(np.array(heads)), "paper")
 

@@ -11,11 +11,11 @@ _SAME_HEAD_IOU = 0.4
 class Repeats:
     """The detections that share a head, among the `(n, 4)` heads of some photos."""
 
-    def __init__(self, heads: Floats, photos: Groups) -> None:
+    def __init__(self, heads: Floats, photos: Groups, iou: float = _SAME_HEAD_IOU) -> None:
         pairs: list[Ints] = []
         for rows in photos.blocks(1 << 16):
             one, other = (rows[:, index].ravel() for index in np.triu_indices(rows.shape[1], 1))
-            is_same = boxes.iou(heads[one], heads[other]) > _SAME_HEAD_IOU
+            is_same = boxes.iou(heads[one], heads[other]) > iou
             pairs.append(np.stack([one, other])[:, is_same])
         self._first, self._second = np.hstack(pairs)
 

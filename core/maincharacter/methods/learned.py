@@ -13,6 +13,7 @@ from maincharacter.base.columns import number
 from maincharacter.base.parallel import one_blas_thread
 from maincharacter.cues import features
 from maincharacter.cues.base import Cues, Parameters
+from maincharacter.cues.repeats import Repeats
 from maincharacter.detectors.base import KINDS
 from maincharacter.methods.base import (
     DETECTION_PARAMETERS,
@@ -38,6 +39,7 @@ TERMS = {
     "company": "the others in the photo",
     "appearance": "what the detector's network saw of the head and body",
 }
+RIVAL_IOU = 0.15  # heads that overlap more are most often one head, placed in two ways
 _BLOCK_PAIRS = 1 << 12  # the network's arrays then stay in the processor's cache
 _PULL, _BIAS_PULL = 30.0, 8.0  # the inverse variances of the prior around the start, in `_fit`
 
@@ -98,14 +100,19 @@ def _judge(odds_of: Callable[[Cues], Odds], cues: Cues, parameters: Parameters) 
     return decision
 
 
+def rivals(cues: Cues) -> Repeats:
+    """The detections of which only the likeliest counts."""
+    return Repeats(cues.box("head"), cues.groups, RIVAL_IOU)
+
+
 def choose(cues: Cues, log_odds: Floats, person: Floats, parameters: Parameters) -> Decision:
     """The set with the best expected F1.
 
     Over a collection, naming a person raises the expected F1 exactly when their probability is
     above half that F1, which is the threshold. A photo that shows anyone also has a lead.
     """
-    groups, score = cues.groups, probability(log_odds)
-    distinct = cues.repeats.best(score * (person > 0)) & (person > 0)
+    groups, score, repeats = cues.groups, probability(log_odds), cues.once(rivals)
+    distinct = repeats.best(score * (person > 0)) & (person > 0)
     counted = cues.confident(parameters) & distinct
     likely = (score > parameters["threshold"]) & distinct
     lead = counted & (groups.rank(np.where(counted, score, -1.0)) == 0) & ~groups.any(likely)
@@ -113,7 +120,7 @@ def choose(cues: Cues, log_odds: Floats, person: Floats, parameters: Parameters)
     chosen, expected = groups.sum(main), groups.sum(score * distinct)
     expected_f1 = 2 * groups.sum(score * main) / np.maximum(chosen + expected, 1e-9)
     # What was taken for a thing may yet be a person, so it counts against an empty photo.
-    nobody = np.exp(groups.sum(np.log1p(-score) * cues.repeats.best(score)))
+    nobody = np.exp(groups.sum(np.log1p(-score) * repeats.best(score)))
     certainty = np.where(chosen > 0, expected_f1, nobody)
     return Decision(score, main, counted | main, cues.box("head"), certainty)
 
