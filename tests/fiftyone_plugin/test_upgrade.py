@@ -1,4 +1,4 @@
-"""Results that were stored in format 1, and scored by a model that this release does not have."""
+"""Results in each released format, scored by a model that this release does not have."""
 
 import pytest
 from polars.testing import assert_frame_equal
@@ -58,3 +58,16 @@ def test_their_edits_become_corrections(empty_dataset, photos):
         assert sample.characters_main == 2
         plugin.rescore_main_characters(empty_dataset)
     assert "characters" in empty_dataset.active_label_schemas
+
+
+def test_a_corrected_dataset_of_format_2(empty_dataset, photos):
+    empty_dataset.add_dir(STORED / "fiftyone-2", fo.types.FiftyOneDataset, rel_dir=photos)
+    for _ in range(2):
+        rows = plugin.people_table(empty_dataset).filter(photo="one-lead.jpg")
+        assert rows["role", "model_role", "corrected"].rows() == [
+            ("main", "main", "angle"),
+            ("main", "side", "role"),
+            (None, "side", "role"),
+        ]
+        assert rows["angle"][0] == "back"
+        plugin.rescore_main_characters(empty_dataset)
