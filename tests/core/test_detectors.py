@@ -27,6 +27,12 @@ from support import ROOT
 CHECKPOINT = ROOT / ".cache" / "models" / weights.POSE_FILE
 
 
+def anchors(tensor, same_person_iou):
+    """At an IoU of 1 the graph keeps every anchor, as an export does."""
+    graph = build_pose_graph(read_checkpoint(CHECKPOINT), 0.05, same_person_iou)
+    return open_session(graph).run(None, {"images": tensor})[0]
+
+
 def test_pose_output_matches_ultralytics():
     """`benchmarks/parity.py --record` wrote what Ultralytics gives for this tensor."""
     expected = np.array(
@@ -35,6 +41,7 @@ def test_pose_output_matches_ultralytics():
     tensor = np.asarray(shipped("astronaut"), np.float32)[:384].transpose(2, 0, 1)[None] / 255
     found = load_detector("yolo").session.run(None, {"images": tensor})[0][0].T
     assert len(expected) > 5
+    assert pytest.approx(expected, abs=0.02) == anchors(tensor, 1.0)[0].T
     assert found == pytest.approx(expected[[expected[:, 4].argmax()]], abs=0.02)
 
 
@@ -42,8 +49,7 @@ def test_pose_output_matches_ultralytics():
 def test_the_graph_keeps_the_anchors_that_an_export_would(name):
     """It leaves out the lesser anchors of a person before it computes any keypoints."""
     tensor = np.asarray(scene(name).resize((480, 320)), np.float32).transpose(2, 0, 1)[None] / 255
-    graphs = (build_pose_graph(read_checkpoint(CHECKPOINT), 0.05, iou) for iou in (0.7, 1.0))
-    best, every = (open_session(graph).run(None, {"images": tensor})[0] for graph in graphs)
+    best, every = anchors(tensor, 0.7), anchors(tensor, 1.0)
     expected = decode([every])
     assert 1 < len(expected) == best.shape[2] < every.shape[2]
     assert decode([best]).keypoints == pytest.approx(expected.keypoints, abs=0.001)
