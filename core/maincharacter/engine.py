@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from maincharacter.base import columns
-from maincharacter.base.parallel import one_blas_thread, ordered_map, timed_batches
+from maincharacter.base.parallel import check_workers, one_blas_thread, ordered_map, timed_batches
 from maincharacter.cues import CUE_SETS, CUE_VERSION, cue_columns, get_cue_set
 from maincharacter.cues.base import Cues, Values
 from maincharacter.cues.geometry import as_stored
@@ -68,8 +68,7 @@ class Engine:
         cues_for: str | Sequence[str] = (),
         workers: int | None = None,
     ) -> None:
-        if workers is not None and workers < 1:
-            raise MainCharacterError(f"expected at least 1 worker, got {workers}")
+        check_workers(workers)
         self.profile = choose_profile(method, profile)
         self.needed = {name for name in CUE_SETS if not get_cue_set(name).costly}
         for name in (self.profile.method, *method_names(cues_for)):

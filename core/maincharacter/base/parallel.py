@@ -11,6 +11,8 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from maincharacter.errors import MainCharacterError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -21,6 +23,11 @@ def core_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def check_workers(workers: int | None) -> None:
+    if workers is not None and workers < 1:
+        raise MainCharacterError(f"expected at least 1 worker, got {workers}")
 
 
 def ordered_map(

@@ -9,7 +9,7 @@ from tqdm import tqdm
 from maincharacter.base import boxes
 from maincharacter.base.arrays import Floats
 from maincharacter.base.columns import CORNERS
-from maincharacter.base.parallel import ordered_map, timed_batches
+from maincharacter.base.parallel import check_workers, ordered_map, timed_batches
 from maincharacter.errors import MainCharacterError, UnreadablePhoto
 from maincharacter.formats.cutting import PhotoFiles, cut, file_finder, regions, same_photo
 from maincharacter.models import siglip
@@ -43,8 +43,7 @@ class Embedding:
     def steps(self, photos: PhotoFiles, workers: int | None = None) -> Iterator[int]:
         """Does it, and yields how many people each step did. What a step did is kept."""
         find = file_finder(photos)
-        if workers is not None and workers < 1:
-            raise MainCharacterError(f"expected at least 1 worker, got {workers}")
+        check_workers(workers)
 
         def embed(rows: pl.DataFrame) -> tuple[int, list[tuple[str, Floats]]]:
             name = rows["photo"][0]
