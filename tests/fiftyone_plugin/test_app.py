@@ -278,8 +278,10 @@ def test_find_correct_and_export(app, scored, tmp_path):
     modal.get_by_role("radio", name="side").click()
     wait_until(lambda: scored.sum("characters_main") == leads - 2)  # no function of ours has run
     wait_until(lambda: len(scored.load_saved_view(PATCHES)) == leads - 2)
-    modal.locator("[data-cy=explore]").click()
-    modal.locator("[data-cy=panel-tab-main_characters]").click()
+    explore = modal.locator("[data-cy=explore]")
+    tab = modal.locator("[data-cy=panel-tab-main_characters]")
+    wait_until(lambda: tab.is_visible() or explore.click(delay=200))  # the App can drop a click
+    tab.click()
     expect(modal).to_contain_text("Set to side")
     modal.get_by_role("button", name="Next least certain").click()
     expect(modal).to_contain_text("Main, as")
